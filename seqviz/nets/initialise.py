@@ -1,0 +1,46 @@
+"""Starting weights."""
+
+from typing import Literal
+
+import torch
+
+from seqviz.nets.anatomy import Weights
+from seqviz.nets.network import Network
+
+GateBias = Literal["default", "forget-one", "chrono"]
+EMBEDDING_SPREAD = 0.1
+
+
+@torch.no_grad()
+def initialise(network: Network, seed: int, gate_bias: GateBias = "default", span: int = 100) -> Network:
+    """PyTorch's own uniform weights, small word vectors, and gate biases as asked.
+
+    "forget-one" starts the gate that keeps the memory at a bias of 1. "chrono" (Tallec and Ollivier, 2018) spreads the
+    units' memory from 1 to `span` steps; with neither, a gated cell starts out forgetting half its state at each step.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    for table in network.tables:
+        table.normal_(0, EMBEDDING_SPREAD, generator=generator)
+    for index, layer in enumerate(network.architecture.recurrent):
+        for parameter in network.layers[index].parameters():
+            parameter.uniform_(-(layer.units**-0.5), layer.units**-0.5, generator=generator)
+        for direction in layer.directions:
+            spans = torch.empty(layer.units).uniform_(1, max(span, 2), generator=generator)
+            if gate_bias != "default":
+                _bias_gates(network.weights(index, direction), spans.log() if gate_bias == "chrono" else None)
+    for name, parameter in [*network.dense.named_parameters(), *network.output.named_parameters()]:
+        if name.endswith("weight"):
+            bound = parameter.shape[1] ** -0.5
+            parameter.uniform_(-bound, bound, generator=generator)
+    return network
+
+
+def _bias_gates(w: Weights, keep: torch.Tensor | None) -> None:
+    memory = w.cell.memory
+    if memory is None:
+        return
+    biases = [(memory.keep, torch.tensor(1.0))] if keep is None else [(memory.keep, keep), (memory.write, -keep)]
+    for share, bias in biases:
+        block = w.cell.blocks.index(share.gate)
+        w.bias_ih.view(len(w.cell.blocks), -1)[block] = -bias if share.inverted else bias
+        w.bias_hh.view(len(w.cell.blocks), -1)[block] = 0

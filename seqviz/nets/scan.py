@@ -1,0 +1,91 @@
+"""Three ways to run a cell along a sequence. `unroll` is the definition; the others are tested against it.
+
+All take `x` as (batch, steps, inputs), in the order it is read, and the state before the first step.
+"""
+
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from seqviz.nets.anatomy import State, Weights
+
+Signals = dict[str, Tensor]
+"""Values at every step, by signal name: (batch, steps, units) each."""
+
+StepTap = Callable[[int, str, Tensor], Tensor]
+"""A tap that is also told the step, counted in the order of reading."""
+
+# cuDNN would rather have the four tensors in one buffer; copying them costs microseconds at these sizes.
+warnings.filterwarnings("ignore", message="RNN module weights are not part of single contiguous chunk")
+
+
+def unroll(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> Signals:
+    """Every signal, one step after another. `tap` may replace any value as it is computed."""
+    seen: dict[str, list[Tensor]] = {signal.name: [] for signal in w.cell.signals}
+
+    def record(name: str, value: Tensor) -> Tensor:
+        value = tap(len(seen[name]), name, value) if tap else value
+        seen[name].append(value)
+        return value
+
+    for wx in w.W(x).unbind(1):
+        state = w.cell.step(w, wx, state, record)
+    return {name: torch.stack(values, 1) for name, values in seen.items()}
+
+
+def scan(w: Weights, x: Tensor, state: State) -> tuple[Tensor, State]:
+    """The hidden state at every step and the state after the last, by PyTorch's fused layer where there is one."""
+    fused = _fused(w)
+    if fused is None:
+        hidden = []
+        for wx in w.W(x).unbind(1):
+            state = w.cell.step(w, wx, state, lambda _, value: value)
+            hidden.append(state["hidden"])
+        return torch.stack(hidden, 1), state
+    start = [state[name][None].contiguous() for name in w.cell.states]
+    output, *last = fused(
+        x,
+        start if len(start) > 1 else start[0],
+        [w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh],
+        has_biases=True,
+        num_layers=1,
+        dropout=0.0,
+        train=torch.is_grad_enabled(),
+        bidirectional=False,
+        batch_first=True,
+    )
+    return output, {name: value[0] for name, value in zip(w.cell.states, last, strict=True)}
+
+
+def signals(w: Weights, x: Tensor, state: State) -> Signals:
+    """What `unroll` gives, faster: with the hidden states known, one call of the cell does all steps at once."""
+    if _fused(w) is None:
+        return unroll(w, x, state)
+    hidden, _ = scan(w, x, state)
+    seen: Signals = {}
+    before = {name: value[:, None] for name, value in state.items()} | {"hidden": previous(hidden, state["hidden"])}
+    w.cell.step(w, w.W(x), before, seen.setdefault)
+
+    memory = w.cell.memory
+    if memory and memory.state != "hidden":
+        # The fused layer hides this state, but the gates are now right and it follows from them.
+        carried, path = state[memory.state], []
+        written = memory.write.of(seen) * seen[memory.content]
+        for keep, write in zip(memory.keep.of(seen).unbind(1), written.unbind(1), strict=True):
+            carried = torch.addcmul(write, keep, carried)
+            path.append(carried)
+        seen[memory.state] = torch.stack(path, 1)
+    return seen | {"hidden": hidden}
+
+
+def previous(values: Tensor, first: Tensor) -> Tensor:
+    """For each step, the value that the step before left."""
+    return torch.cat([first[:, None], values[:, :-1]], 1)
+
+
+def _fused(w: Weights) -> Callable[..., tuple[Tensor, ...]] | None:
+    plain = w.gate_activation == "sigmoid" and w.mask is None and w.weight_hr is None
+    name = (w.cell.native or {}).get(w.activation)
+    return getattr(torch, name) if name and plain else None

@@ -1,0 +1,65 @@
+"""Every training setting, declared once. The pages, the command line and the model file all read this."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seqviz.errors import Spec
+from seqviz.nets.architecture import CellName, Direction, Layer
+from seqviz.nets.initialise import GateBias
+
+Units = Annotated[int, Field(ge=1, le=2048)]
+
+
+def _setting(default: Any, group: str, title: str, description: str, **limits: Any) -> Any:
+    return Field(default, title=title, description=description, json_schema_extra={"group": group}, **limits)
+
+
+class Settings(Spec):
+    cell: CellName = _setting("lstm", "Network", "Cell", "The kind of recurrent cell.")
+    hidden: Units | tuple[Units, ...] = _setting(32, "Network", "Units", "Units in each layer, or one size per layer.")
+    layers: int = _setting(1, "Network", "Layers", "Recurrent layers, stacked.", ge=1, le=8)
+    bidirectional: bool = _setting(False, "Network", "Bidirectional", "Also read from right to left.")
+    activation: Literal["tanh", "relu"] = _setting("tanh", "Network", "Activation", "What squashes the new state.")
+    dense: int = _setting(0, "Network", "Dense head", "ReLU units before the output; 0 for none.", ge=0, le=4096)
+    gate_bias: GateBias = _setting(
+        "chrono",
+        "Network",
+        "Gate biases",
+        "PyTorch's default, a forget bias of 1, or chrono: long memory at the start.",
+    )
+
+    tokens: Literal["word", "subword", "character"] = _setting("word", "Input", "Tokens", "How text is cut up.")
+    vocabulary: int = _setting(10_000, "Input", "Vocabulary", "The most tokens to know.", ge=4, le=200_000)
+    embedding: int = _setting(32, "Input", "Embedding", "Numbers for each token; 0 for one-hot.", ge=0, le=2048)
+    max_length: int = _setting(500, "Input", "Maximum length", "The most steps of a training example.", ge=2, le=5000)
+    vectors: str | None = _setting(None, "Input", "Word vectors", "A bundled model whose vectors to use, frozen.")
+
+    dropout: float = _setting(0.0, "Dropout", "Dropout", "Before the output layer.", ge=0, le=0.9)
+    input_dropout: float = _setting(0.0, "Dropout", "Input dropout", "Before each recurrent layer.", ge=0, le=0.9)
+    recurrent_dropout: float = _setting(
+        0.0, "Dropout", "Recurrent dropout", "On the state handed along, one mask for the whole sequence.", ge=0, le=0.9
+    )
+    token_dropout: float = _setting(0.0, "Dropout", "Token dropout", "Tokens read as unknown.", ge=0, le=0.9)
+
+    optimizer: Literal["adam", "rmsprop", "sgd"] = _setting("adam", "Training", "Optimiser", "How weights are updated.")
+    rate: float = _setting(0.01, "Training", "Learning rate", "The peak; it falls to zero by the end.", gt=0, le=1000)
+    batch_size: int = _setting(32, "Training", "Batch size", "Examples in each update.", ge=1, le=8192)
+    epochs: int = _setting(0, "Training", "Epochs", "Passes over the data; 0 chooses from its size.", ge=0, le=10_000)
+    clip: float = _setting(1.0, "Training", "Clipping", "The largest gradient norm; 0 for no clipping.", ge=0)
+    weight_decay: float = _setting(0.0, "Training", "Weight decay", "Shrinks weights at each update.", ge=0, le=1)
+    seed: int = _setting(0, "Training", "Seed", "The same seed gives the same model.", ge=0, lt=2**31)
+    device: Literal["auto", "cpu", "cuda", "mps"] = _setting("auto", "Training", "Device", "auto: a GPU if found.")
+
+    @model_validator(mode="after")
+    def _one_size_for_each_layer(self) -> Self:
+        if isinstance(self.hidden, tuple) and (self.layers not in (1, len(self.hidden)) or not self.hidden):
+            raise ValueError(f"hidden lists {len(self.hidden)} sizes for {self.layers} layers. Give one for each.")
+        return self
+
+    @property
+    def stack(self) -> tuple[Layer, ...]:
+        """The recurrent layers that these settings describe."""
+        sizes = self.hidden if isinstance(self.hidden, tuple) else (self.hidden,) * self.layers
+        directions: tuple[Direction, ...] = ("forward", "backward") if self.bidirectional else ("forward",)
+        return tuple(Layer(cell=self.cell, units=n, directions=directions, activation=self.activation) for n in sizes)
