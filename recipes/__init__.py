@@ -1,0 +1,36 @@
+"""How each bundled model is trained. A module lists its own in `RECIPES`: name -> a function that trains it."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+from seqviz import paths
+from seqviz.data.corpus import Corpus
+from seqviz.formats.modelfile import SUFFIX
+from seqviz.model import Model
+from seqviz.training.loop import Trainer
+from seqviz.training.setup import fresh_model, prepare, settings_for
+
+
+def fit(corpus: Corpus, **chosen: Any) -> Model:
+    """Train, printing each validation."""
+    settings = settings_for(corpus, **chosen)
+    data = prepare(corpus, settings)
+    trainer = Trainer(fresh_model(data, settings), data, settings)
+    for point in trainer.run():
+        if point.validation:
+            scores = ", ".join(f"{name} {value:.4f}" for name, value in point.validation.items())
+            print(f"  {point.update}/{trainer.total} updates, {point.seconds:.0f} s: {scores}", file=sys.stderr)
+    return trainer.result()
+
+
+def publish(name: str, model: Model, tests: list[Corpus], **card: Any) -> Model:
+    """Store `model` in float16, score it as stored on the test part of each corpus, and put the scores on its card."""
+    path = paths.PRETRAINED / f"{name}{SUFFIX}"
+    model.save(path, half=True)
+    stored = Model.open(path)
+    scores = {corpus.name: stored.evaluate(corpus.test) for corpus in tests}
+    stored = replace(stored, card=stored.card.replace(scores=scores, **card))
+    stored.save(path, half=True)
+    print(name, scores)
+    return stored

@@ -1,0 +1,40 @@
+"""See inside recurrent networks.
+
+Names load on first use, so `import seqviz` and `seqviz --help` do not wait for PyTorch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seqviz.api.loading import load
+    from seqviz.api.tracing import trace
+    from seqviz.api.training import evaluate, train
+    from seqviz.errors import InputError
+    from seqviz.model import Model
+    from seqviz.settings import Settings
+    from seqviz.tracing.edits import Clamp
+    from seqviz.tracing.trace import Trace
+
+_HOMES = {
+    "Clamp": "tracing.edits",
+    "InputError": "errors",
+    "Model": "model",
+    "Settings": "settings",
+    "Trace": "tracing.trace",
+    "evaluate": "api.training",
+    "load": "api.loading",
+    "trace": "api.tracing",
+    "train": "api.training",
+}
+__all__ = ["Clamp", "InputError", "Model", "Settings", "Trace", "evaluate", "load", "trace", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seqviz' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"seqviz.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Traces in, tables out: memory, attribution, units, state space and health."""

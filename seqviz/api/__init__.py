@@ -1,0 +1,1 @@
+"""The functions behind the public names. Pages and commands call these too."""

@@ -1,0 +1,1 @@
+"""Tokenizers, corpora, generated tasks, people's files and batching."""

@@ -1,0 +1,61 @@
+"""The named corpora. Each module in this package lists its own in `SOURCES`."""
+
+import importlib
+import pkgutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from seqviz.data.corpus import Corpus, Progress, quiet
+from seqviz.data.downloads import Download
+from seqviz.errors import InputError, lookup
+
+Splits = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
+"""Training, validation and test rows."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    title: str
+    task: str
+    read: Callable[..., Splits]  # given the path of each download
+    downloads: tuple[Download, ...] = ()
+    credit: str = ""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    samples: tuple[str, ...] = ()
+
+    def is_ready(self, folder: Path) -> bool:
+        """Whether it loads with no network."""
+        return all((folder / download.file).exists() for download in self.downloads)
+
+    def load(self, folder: Path, progress: Progress = quiet) -> Corpus:
+        paths = [download.fetch(folder, progress) for download in self.downloads]
+        progress(f"Reading {self.title}", 0.0)
+        try:
+            splits = self.read(*paths)
+        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError) as error:
+            if not paths:
+                raise
+            names = ", ".join(map(str, paths[:3]))
+            raise InputError(
+                f"Could not read {names} as {self.title} ({error}). Delete it to download it anew."
+            ) from None
+        return Corpus(self.name, self.task, *splits, self.credit, self.defaults, self.samples)
+
+
+@cache
+def sources() -> dict[str, Source]:
+    modules = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
+    return {source.name: source for module in modules for source in getattr(module, "SOURCES", ())}
+
+
+def source(name: str) -> Source:
+    return lookup(sources(), name, "corpus")

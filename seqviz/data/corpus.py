@@ -1,0 +1,49 @@
+"""What training reads: rows already split three ways."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Progress = Callable[[str, float], None]
+"""Told what is being done and how far along it is, from 0 to 1."""
+
+
+def quiet(message: str, done: float) -> None:
+    """The progress that shows nothing."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The columns of the rows are the task's business: a classifier has `text` and `label`."""
+
+    name: str
+    task: str
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+    credit: str = ""
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # settings that suit this data
+    samples: tuple[str, ...] = ()  # inputs worth trying in the explorer; never text from a download
+    skipped: Mapping[str, int] = field(default_factory=dict)  # rows of a person's file that were left out: why -> count
+
+
+def split(rows: pd.DataFrame, by: str | None = "label") -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Training, validation and test rows: about 80, 10 and 10 in a hundred."""
+    rest, test = hold_out(rows, 0.1, by)
+    return *hold_out(rest, 1 / 9, by), test
+
+
+def hold_out(rows: pd.DataFrame, share: float, by: str | None = "label") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows to keep and those held out: `share` of each class, with all copies of a text on one side.
+
+    The split does not follow the training seed, so that runs can be compared.
+    """
+    key = rows["text"].str.lower().str.replace(r"\s+", " ", regex=True).str.strip()
+    distinct = rows.assign(key=key).drop_duplicates("key").sample(frac=1, random_state=0)
+    classes = distinct.groupby(distinct[by] if by else np.zeros(len(distinct)))["key"]
+    sizes = classes.transform("size")
+    held = key.isin(distinct["key"][classes.cumcount() < (sizes * share).round().clip(lower=1).clip(upper=sizes - 1)])
+    return rows[~held].reset_index(drop=True), rows[held].reset_index(drop=True)

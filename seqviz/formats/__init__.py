@@ -1,0 +1,1 @@
+"""Files in and out: seqviz's own model file, other frameworks' files, and exports."""

@@ -1,0 +1,177 @@
+"""Many to one: read a whole text, then name its class."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, pad
+
+from seqviz.data.batching import Examples
+from seqviz.data.corpus import Corpus, split
+from seqviz.data.tokenizer import Tokenizer
+from seqviz.errors import InputError, unknown
+from seqviz.nets.architecture import Architecture
+from seqviz.nets.network import Batch, Network, Noise
+from seqviz.settings import Settings
+from seqviz.tasks.base import Rerun, Role, Task, outputs
+from seqviz.tasks.reading import Reading, Readout, check_text, read
+
+MAX_CUTS = 64
+"""A network that looks ahead is run anew for each prefix, so a long text gets this many, evenly spaced."""
+MIN_EXAMPLES = 3  # of each class: one each to train, validate and test on
+MIN_ROWS = 10
+
+
+def _wordiest(cells: pd.DataFrame) -> list[str]:
+    """The columns whose cells are about as long as the longest column's."""
+    length = cells.apply(lambda column: column.str.len().mean())
+    return list(length.index[length > length.max() / 1.5]) if cells.size else []
+
+
+def _repetitive(cells: pd.DataFrame) -> list[str]:
+    """The columns that could be classes. If one column is all that is left, that one."""
+    few = [column for column in cells if 2 <= cells[column].str.casefold().nunique() <= len(cells) / MIN_EXAMPLES]
+    return list(cells) if cells.shape[1] == 1 else few
+
+
+class Classify(Task):
+    """Rows have `text` and `label`. With two labels, a `probability` of the second may soften the training targets."""
+
+    name = "classify"
+    title = "Classify"
+    rank = 0
+    corpus = "reviews"
+    defaults = {"dropout": 0.25, "input_dropout": 0.25}
+    roles = {
+        "text": Role(("review", "sentence", "comment", "message", "tweet", "content", "body", "phrase"), _wordiest),
+        "label": Role(("sentiment", "class", "category", "target", "labels", "topic", "intent"), _repetitive),
+    }
+    suffixes = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
+    file_help = "A column of text and a column of labels, with any number of classes."
+
+    labels: tuple[str, ...]
+
+    @classmethod
+    def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
+        rows = rows.assign(label=rows["label"].map(label_key))
+        no_text, no_label = rows["text"] == "", rows["label"] == ""
+        rows = rows[~(no_text | no_label)]
+        rare = rows.groupby("label")["text"].transform("nunique") < MIN_EXAMPLES
+        if rows["label"].nunique() == 1:
+            raise InputError(f"Every row has the label {rows['label'].iloc[0]!r}. A classifier needs at least two.")
+        if (~rare).sum() < MIN_ROWS or rows["label"][~rare].nunique() < 2:
+            raise InputError(
+                f"Too few rows: {len(rows)} have text and a label, in {rows['label'].nunique()} classes. "
+                f"Training needs at least {MIN_ROWS}, and {MIN_EXAMPLES} different texts in each of two classes."
+            )
+        skipped = {
+            "no text": int((no_text & ~no_label).sum()),
+            "no label": int((no_label & ~no_text).sum()),
+            f"a label with fewer than {MIN_EXAMPLES} different texts": int(rare.sum()),
+        }
+        return Corpus(name, cls.name, *split(rows[~rare]), skipped=skipped)
+
+    @classmethod
+    def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
+        labels = sorted(rows["label"].unique())
+        if len(labels) < 2:
+            raise InputError(f"Every example has the label {labels[0]!r}. A classifier needs at least two.")
+        tokenizer = tokenizer or Tokenizer.fit(rows["text"].tolist(), settings.tokens, settings.vocabulary)
+        return cls(tokenizer=tokenizer, labels=tuple(labels))
+
+    def architecture(self, settings: Settings) -> Architecture:
+        return self.assemble(settings, outputs=1 if len(self.labels) == 2 else len(self.labels))
+
+    def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
+        number = {label_key(label): index for index, label in enumerate(self.labels)}
+        targets = np.array([number.get(label_key(label), -1) for label in rows["label"].tolist()])
+        if (targets < 0).any():
+            raise unknown("label", rows["label"].iloc[int(targets.argmin())], self.labels)
+        if training and "probability" in rows:
+            second = rows["probability"].fillna(pd.Series(targets, rows.index)).to_numpy(np.float32)
+            targets = np.stack([1 - second, second], 1)
+        examples = Examples.of(self._encode(rows["text"].tolist()), targets)
+        if not training:
+            return examples
+        kept = np.minimum(examples.lengths, settings.max_length)  # the end, where the verdict usually is
+        return replace(examples, starts=examples.starts + examples.lengths - kept, lengths=kept)
+
+    def _encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        if self.tokenizer is None:
+            raise InputError("This model has no vocabulary, so it cannot read text. Give it token ids.")
+        sequences = self.tokenizer.encode(texts)
+        for number, sequence in enumerate(sequences, 1):
+            if not len(sequence):
+                raise InputError(f"Text {number} of {len(sequences)} is empty. Type a few words, or leave it out.")
+        return sequences
+
+    def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
+        assert batch.targets is not None
+        return cross_entropy(_logits(network(batch, noise=noise)), batch.targets)
+
+    def score(self, network: Network, examples: Examples) -> dict[str, float]:
+        logits, targets = _logits(outputs(network, examples)), torch.as_tensor(examples.targets)
+        right = logits.argmax(-1) == targets
+        return {"accuracy": int(right.sum()) / len(right), "loss": float(cross_entropy(logits, targets))}
+
+    def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
+        if self.tokenizer and all(np.ndim(given) == 0 for given in inputs):
+            sequences = self._encode([check_text(text) for text in inputs])
+        else:
+            sequences = [read(given, self.tokenizer, network.architecture).batch.inputs[0].numpy() for given in inputs]
+        return pd.DataFrame(self.values(outputs(network, Examples.of(sequences))).numpy(), columns=list(self.labels))
+
+    def output_names(self, network: Network) -> Sequence[str]:
+        return self.labels
+
+    def values(self, outputs: Tensor) -> Tensor:
+        return _logits(outputs).softmax(-1)
+
+    def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout:
+        steps, architecture = len(top), network.architecture
+        if architecture.looks_ahead or architecture.readout in ("mean", "max"):
+            when = "if the text ended here"
+            cuts = torch.linspace(1, steps, min(steps, MAX_CUTS)).round().long()
+            chances = torch.full((steps, len(self.labels)), torch.nan)
+            for lengths in cuts.split(8):
+                prefixes = reading.batch.inputs[:, : int(lengths[-1])].repeat_interleave(len(lengths), 0)
+                chances[lengths - 1] = self.values(rerun(Batch(prefixes, lengths)))
+        else:
+            when, chances = "so far", self.values(network.head(top))
+        return self._describe(chances.numpy(), when)
+
+    def _describe(self, chances: np.ndarray, when: str) -> Readout:
+        ranked = np.argsort(-chances, axis=1)[:, :5]
+        choices = [
+            [] if np.isnan(row[0]) else [(self.labels[index], float(row[index])) for index in order]
+            for row, order in zip(chances, ranked, strict=True)
+        ]
+        binary = len(self.labels) == 2
+        shown = [1] if binary else ranked[-1]
+        return Readout(
+            title=f"Chance of {self.labels[1] if binary else 'each class'} {when}",
+            curves={self.labels[index]: chances[:, index] for index in shown},
+            domain=(0.0, 1.0),
+            tint=2 * chances[:, 1] - 1 if binary else chances[:, shown[0]],
+            tint_key=(self.labels[0] if binary else "", self.labels[shown[0]]),
+            verdicts=[f"{best[0][0]} {best[0][1]:.2f}" if best else "" for best in choices],
+            choices=[] if binary else choices,
+        )
+
+
+@lru_cache(maxsize=4096)
+def label_key(label: str) -> str:
+    """One spelling for "Positive " and "positive", and for "1.0" and "1"."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", label).lower().split()))
+
+
+def _logits(outputs: Tensor) -> Tensor:
+    """One output is the log-odds of the second class, so the first stands at 0."""
+    return pad(outputs, (1, 0)) if outputs.shape[-1] == 1 else outputs

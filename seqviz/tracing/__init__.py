@@ -1,0 +1,1 @@
+"""Recording what happens inside a network, and editing it as it happens."""

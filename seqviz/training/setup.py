@@ -1,0 +1,75 @@
+"""What comes before the first update: the settings in force, the encoded data and a fresh model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from seqviz.data.batching import Examples
+from seqviz.data.corpora import Source
+from seqviz.data.corpus import Corpus
+from seqviz.errors import InputError, lookup
+from seqviz.formats.modelfile import Card
+from seqviz.model import Model, bundled
+from seqviz.nets.initialise import initialise
+from seqviz.nets.network import Network
+from seqviz.settings import Settings
+from seqviz.tasks import task_named
+from seqviz.tasks.base import Task
+
+
+def settings_for(data: Corpus | Source, **chosen: Any) -> Settings:
+    """What the person chose, over what suits the data, over what suits the task."""
+    task = task_named(data.task)
+    settings = Settings(**{**task.defaults, **data.defaults, **chosen})
+    if settings.bidirectional and (reason := task.sees_answer(settings)):
+        raise InputError(reason)
+    if settings.vectors and "vectors" not in chosen and chosen.keys() & {"tokens", "vocabulary", "embedding"}:
+        return settings.replace(vectors=None)  # borrowed vectors would overrule those choices
+    return settings
+
+
+def pick_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(device for device, there in present.items() if there)
+    if not present[name]:
+        raise InputError(f"PyTorch finds no {name.upper()} device here. Use device 'cpu' or 'auto'.")
+    return torch.device(name)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A corpus, encoded once for any number of runs that share its input settings."""
+
+    task: Task
+    train: Examples
+    validation: Examples
+    card: Card
+    vectors: torch.Tensor | None = None
+
+
+def prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Prepared:
+    """Fit the task to the training rows (unless a trained model brings its own) and encode them."""
+    vectors = None
+    if task is None:
+        lender = Model.open(lookup(bundled(), settings.vectors, "bundled model")) if settings.vectors else None
+        task = task_named(corpus.task).fit(corpus.train, settings, lender.task.tokenizer if lender else None)
+        vectors = lender.network.tables[0] if lender else None
+    train = task.examples(corpus.train, settings, training=True)
+    card = Card(data=corpus.name, credit=corpus.credit, samples=corpus.samples)
+    return Prepared(task, train, task.examples(corpus.validation, settings), card, vectors)
+
+
+def fresh_model(data: Prepared, settings: Settings) -> Model:
+    """An untrained model for `data`."""
+    if data.vectors is not None:
+        settings = settings.replace(vocabulary=len(data.vectors), embedding=data.vectors.shape[1])
+    architecture = data.task.architecture(settings)
+    Network.outline(architecture)
+    span = int(np.percentile(data.train.lengths, 95))
+    network = initialise(Network(architecture), settings.seed, settings.gate_bias, span).requires_grad_(False)
+    if data.vectors is not None:
+        network.tables[0].copy_(data.vectors)
+    return Model(f"{data.card.data}-{settings.cell}", network, data.task, settings, data.card)
