@@ -84,6 +84,29 @@ LSTM = Cell(
 )
 
 
+def single_gate(w: Weights, wx: Tensor, before: State, tap: Tap) -> State:
+    """The GRU as textbooks first teach it: no reset gate, and a gate that takes the candidate at 1."""
+    u, n = (wx + w.U(before["hidden"])).chunk(2, -1)
+    u = tap("write", w.gate(u))
+    n = tap("candidate", w.squash(n))
+    h = tap("hidden", (1 - u) * before["hidden"] + u * n)
+    return {"hidden": h}
+
+
+SINGLE_GATE = Cell(
+    "single-gate",
+    "Single-gate GRU",
+    single_gate,
+    signals=(
+        Signal("write", "u", "gate", "1 takes the candidate, 0 keeps the old state", GATE),
+        Signal("candidate", "n", "state", "what could be written", SQUASH),
+        Signal("hidden", "h", "state", "the memory", "(1 − {write}) × {hidden.prev} + {write} × {candidate}"),
+    ),
+    blocks=("write", "candidate"),
+    memory=Memory("hidden", keep=Share("write", inverted=True), write=Share("write")),
+)
+
+
 def gru_reset_before(w: Weights, wx: Tensor, before: State, tap: Tap) -> State:
     """The GRU as first published, which resets h before U: Keras's `reset_after=False`, ONNX's default."""
     x_r, x_z, x_n = wx.chunk(3, -1)
@@ -110,4 +133,4 @@ GRU_RESET_BEFORE = replace(
     trainable=False,
 )
 
-CELLS = {cell.name: cell for cell in (RNN, GRU, LSTM, GRU_RESET_BEFORE)}
+CELLS = {cell.name: cell for cell in (RNN, GRU, LSTM, SINGLE_GATE, GRU_RESET_BEFORE)}
