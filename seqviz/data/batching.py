@@ -31,6 +31,15 @@ class Examples:
         lengths = np.array([len(sequence) for sequence in sequences])
         return cls(np.concatenate(sequences), np.cumsum(lengths) - lengths, lengths, targets)
 
+    @classmethod
+    def stepwise(cls, sequences: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> "Examples":
+        """Sequences with a target at each step."""
+        return replace(cls.of(sequences), targets=np.concatenate(targets), per_step=True)
+
+    def cut(self, steps: int) -> "Examples":
+        """Each sequence up to its first `steps` steps."""
+        return replace(self, lengths=np.minimum(self.lengths, steps))
+
     def __len__(self) -> int:
         return len(self.lengths)
 

@@ -44,7 +44,7 @@ Engine = Callable[[Site, Weights, Tensor, State], Signals]
 
 @dataclass(frozen=True)
 class Noise:
-    """Dropout for one training update. Each mask is drawn once for a whole sequence."""
+    """Dropout for one training update. The masks of recurrent layers are drawn once for a whole sequence."""
 
     generator: torch.Generator
     inputs: float = 0.0  # on what enters each recurrent layer
@@ -208,13 +208,26 @@ class Network(nn.Module):
         features = noise.drop(features, noise.head) if noise else features
         return linear(features, self.output_weight, self.output["bias"])
 
+    def encode(self, batch: Batch) -> list[State]:
+        """The states that the encoder hands to each layer of the decoder, having read all of `batch`."""
+        x, states, zero = self.embed(batch.inputs), [], torch.zeros_like(batch.lengths)
+        for layer in range(len(self.architecture.layers)):
+            x, state = self._layer(layer, x, zero, batch.lengths, None, _all_states, None)
+            states.append(state)
+        return states
+
     def advance(self, inputs: Tensor, states: list[State] | None = None) -> tuple[Tensor, list[State]]:
         """Read more steps from where `states` left off (in the decoder, if there is one), for generation."""
         x, after = self.embed(inputs), []
         first = len(self.architecture.layers) if self.architecture.decoder else 0
         for index, layer in enumerate(range(first, len(self.layers))):
             w = self.weights(layer)
-            x, state = scan(w, x, states[index] if states else w.zeros(len(x)))
+            state = states[index] if states else w.zeros(len(x))
+            if x.shape[1] == 1:  # a fused layer would repack all its weights for this one step
+                state = w.cell.step(w, w.W(x[:, 0]), state, lambda _, value: value)
+                x = state["hidden"][:, None]
+            else:
+                x, state = scan(w, x, state)
             after.append(state)
         return self.head(x[:, -1]), after
 

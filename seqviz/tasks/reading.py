@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from seqviz.data.tokenizer import Token, Tokenizer
@@ -23,6 +24,8 @@ class Reading:
     known: list[bool]
     positions: list[int]  # rising: where each step ends in the input, which lines up models that cut it differently
     given: int | None = None  # the steps from here on were written by the model
+    text: str = ""  # what a model that writes has to show for it
+    dates: pd.DatetimeIndex | None = None  # of the steps of a series
 
     @classmethod
     def of(cls, tokens: Sequence[Token]) -> "Reading":

@@ -1,0 +1,209 @@
+"""Many to many, in step: one tag for each word."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import PurePath
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from seqviz.data.batching import IGNORE, Examples
+from seqviz.data.conll import read_conllu
+from seqviz.data.corpus import Corpus, split
+from seqviz.data.tables import Sheet, decode, read_sheet
+from seqviz.data.tokenizer import UNKNOWN, Tokenizer, spelling
+from seqviz.errors import InputError, Spec
+from seqviz.nets.architecture import Architecture, Table
+from seqviz.nets.network import Batch, Network
+from seqviz.settings import Settings
+from seqviz.tasks.base import Rerun, Role
+from seqviz.tasks.columns import complete, nth_of_two
+from seqviz.tasks.reading import Reading, Readout, check_length, check_text
+from seqviz.tasks.stepwise import Stepwise, likeliest
+
+MAX_CUTS = 128
+"""Finding where looking ahead mattered takes a run for each word, so it is done for this many at the start."""
+FEATURE_WIDTH = 16
+MIN_FEATURE_COUNT = 3  # a rarer suffix or shape is read as unknown
+
+
+def shape(word: str) -> str:
+    """Capitals, small letters and digits, with runs merged: "McCoy-2" is "XxXx-d"."""
+    kinds = "".join("X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word)
+    return re.sub(r"(.)\1+", r"\1", kinds)[:6]
+
+
+FEATURES: dict[str, Callable[[str], str]] = {
+    "last two letters": lambda word: word[-2:].lower(),
+    "last three letters": lambda word: word[-3:].lower(),
+    "shape": shape,
+}
+"""What a step carries beside its word. It is all that the network knows of a word it has never seen."""
+
+
+class Tag(Stepwise):
+    """Rows have `text` and `tags`, with as many tags as words, each separated by spaces."""
+
+    name = "tag"
+    title = "Tag each word"
+    rank = 2
+    corpus = "ud-ewt"
+    defaults = {"hidden": 64, "dropout": 0.2, "input_dropout": 0.2, "token_dropout": 0.15, "gate_bias": "default"}
+    roles = {
+        "text": Role(("sentence", "words", "tokens"), nth_of_two(0)),
+        "tags": Role(("tag", "labels", "pos", "upos", "pos_tags", "ner_tags"), nth_of_two(1)),
+    }
+    suffixes = (".conllu",)
+    file_help = "CoNLL-U; or a table with a sentence and its tags in each row, one tag for each word between spaces."
+
+    tokenizer: Tokenizer
+    tags: tuple[str, ...]
+    features: dict[str, tuple[str, ...]]  # the known values of each of FEATURES, the unknown one first
+
+    @classmethod
+    def open(cls, content: bytes, name: str) -> Sheet:
+        if PurePath(name).suffix.lower() in cls.suffixes:
+            return Sheet(read_conllu(decode(content, name), name))
+        return read_sheet(content, name)
+
+    @classmethod
+    def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
+        rows, skipped = complete(rows, "text")
+        words, tags = (rows[column].map(lambda cell: len(cell.split())) for column in cls.roles)
+        if (uneven := words != tags).mean() > 0.5:
+            row = uneven.idxmax()
+            raise InputError(
+                f"{rows['text'][row]!r:.60} has {words[row]} words and {tags[row]} tags, and most rows are like it. "
+                "Give one tag for each word, with spaces around punctuation too."
+            )
+        rows, _ = complete(rows[~uneven], "text")
+        if len(used := set(" ".join(rows["tags"]).split())) < 2:
+            raise InputError(f"Every word has the tag {used.pop()!r}. A tagger needs at least two.")
+        skipped["not as many tags as words"] = int(uneven.sum())
+        return Corpus(name, cls.name, *split(rows, by=None), skipped=skipped)
+
+    @classmethod
+    def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
+        if (tokenizer.kind if tokenizer else settings.tokens) != "word":
+            raise InputError("A tag belongs to a whole word, so tagging needs word tokens. Set tokens to 'word'.")
+        words = Counter(" ".join(rows["text"]).split())
+
+        def known(form: Callable[[str], str], least: int) -> tuple[str, ...]:
+            counts: Counter[str] = Counter()
+            for word, count in words.items():
+                counts[form(word)] += count
+            return UNKNOWN, *(value for value, count in counts.most_common() if count >= least and value != UNKNOWN)
+
+        return cls(
+            tokenizer=tokenizer or Tokenizer(kind="word", vocabulary=known(spelling, 1)[: settings.vocabulary]),
+            tags=tuple(sorted(set(" ".join(rows["tags"]).split()))),
+            features={name: known(feature, MIN_FEATURE_COUNT) for name, feature in FEATURES.items()},
+        )
+
+    def architecture(self, settings: Settings) -> Architecture:
+        tables = [Table(rows=len(self.tokenizer), width=settings.embedding)]
+        tables += [Table(rows=len(values), width=FEATURE_WIDTH) for values in self.features.values()]
+        return self.assemble(settings, tables=tables, readout="steps", outputs=len(self.tags))
+
+    @cached_property
+    def _feature_ids(self) -> dict[str, dict[str, int]]:
+        return {name: {value: index for index, value in enumerate(values)} for name, values in self.features.items()}
+
+    def _encode(self, sentences: Iterable[Sequence[str]]) -> list[np.ndarray]:
+        """(words, 1 + features) ids for each sentence."""
+
+        @cache
+        def ids(word: str) -> list[int]:
+            features = (known.get(FEATURES[name](word), 0) for name, known in self._feature_ids.items())
+            return [self.tokenizer.ids.get(spelling(word), 0), *features]
+
+        return [np.array([ids(word) for word in words]) for words in sentences]
+
+    def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
+        """A tag that training never met has no output, so its word is left unscored."""
+        number = {tag: index for index, tag in enumerate(self.tags)}
+        inputs = self._encode(text.split() for text in rows["text"])
+        targets = [np.array([number.get(tag, IGNORE) for tag in tags.split()]) for tags in rows["tags"]]
+        for text, words, tags in zip(rows["text"], inputs, targets, strict=True):
+            if len(words) != len(tags) or not len(words):
+                raise InputError(f"{text!r:.60} has {len(words)} words and {len(tags)} tags. Give one for each word.")
+        if all((tags == IGNORE).all() for tags in targets):
+            raise InputError(f"None of these tags is one that the model knows. Use: {', '.join(self.tags)}.")
+        examples = Examples.stepwise(inputs, targets)
+        return examples.cut(settings.max_length) if training else examples
+
+    def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
+        """Here a tag that training never met counts as a mistake. Words outside the vocabulary are also scored apart."""
+        examples = self.examples(rows, settings)
+        assert examples.targets is not None
+        scored, new = examples.targets != IGNORE, examples.inputs[:, 0] == self.tokenizer.unknown
+        scores = self.score(network, examples)
+        scores["accuracy"] *= float(scored.mean())
+        if (scored & new).any():
+            only_new = replace(examples, targets=np.where(new, examples.targets, IGNORE))
+            scores["accuracy_on_unknown_words"] = self.score(network, only_new)["accuracy"] * float(scored[new].mean())
+        return scores
+
+    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+        """A sentence as typed, or a list of its words."""
+        if isinstance(given, list | tuple):
+            words = [check_text(word) for word in given]
+            ends = (np.cumsum([len(word) + 1 for word in words]) - 1).tolist()
+        else:
+            tokens = self.tokenizer.split(check_text(given))
+            words, ends = [token.text for token in tokens], [token.end for token in tokens]
+        check_length(len(words))
+        [ids] = self._encode([words])
+        batch = Batch(torch.tensor(ids[None]), torch.tensor([len(words)]))
+        return Reading(words, batch, (ids[:, 0] != self.tokenizer.unknown).tolist(), ends)
+
+    def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
+        """A row for each word: the number of its `input`, the `word`, its `tag` and that tag's `probability`."""
+        found = []
+        for number, given in enumerate(inputs):
+            reading = self.read(network, given, Spec())
+            choices = likeliest(self.values(network(reading.batch))[0], list(self.tags))
+            found += [(number, word, *best[0]) for word, best in zip(reading.tokens, choices, strict=True)]
+        return pd.DataFrame(found, columns=["input", "word", "tag", "probability"])
+
+    def output_names(self, network: Network) -> Sequence[str]:
+        return self.tags
+
+    def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout:
+        chances = self.values(network.head(top))
+        sure, chosen = chances.max(-1)
+        curves, marks = {"chance of the chosen tag": sure.numpy()}, {}
+        if network.architecture.looks_ahead:
+            early = self._without_later_words(reading.batch, rerun)
+            curves["if the text ended here"] = np.full(len(top), np.nan)
+            for step, (row, tag) in enumerate(zip(early, chosen.tolist(), strict=False)):
+                curves["if the text ended here"][step] = row[tag]
+                if (first := int(row.argmax())) != tag:
+                    marks[step] = f"{self.tags[first]} if the text ended here; later words make it {self.tags[tag]}."
+        choices = likeliest(chances, list(self.tags))
+        captions = [best[0][0] for best in choices]
+        return Readout(
+            title="How sure it is of each tag",
+            curves=curves,
+            domain=(0.0, 1.0),
+            tint=1 - sure.numpy(),
+            tint_key=("", "unsure"),
+            verdicts=[f"{best[0][0]} {best[0][1]:.2f}" for best in choices],
+            choices=choices,
+            captions=captions,
+            marks=marks,
+        )
+
+    def _without_later_words(self, batch: Batch, rerun: Rerun) -> Tensor:
+        """(words, tags): the chances for each word when the text is cut off after it."""
+        found = []
+        for ends in torch.arange(1, min(int(batch.lengths[0]), MAX_CUTS) + 1).split(16):
+            prefixes = batch.inputs[:, : int(ends[-1])].expand(len(ends), -1, -1)
+            found.append(rerun(Batch(prefixes, ends))[torch.arange(len(ends)), ends - 1])
+        return self.values(torch.cat(found))

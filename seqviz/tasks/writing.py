@@ -1,0 +1,129 @@
+"""What the tasks that write have in common: choosing the next token, and showing that choice at each step."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from seqviz.errors import Spec
+from seqviz.nets.network import Batch, Network
+from seqviz.tasks.reading import Reading, Readout, check_length
+from seqviz.tasks.stepwise import Stepwise, likeliest
+
+END = "<end>"
+PREVIEW_TEMPERATURES = (0.3, 0.8, 1.3)
+WORD_START = "▁"  # how a subword vocabulary marks the space before a word
+
+_VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
+_NEEDLESS_SPACE = re.compile(r" (?=[.,;:!?)%]|n't\b|'(?:s|re|ve|ll|d|m)\b|['-] \w)|(?<=[($]) |(?<= ['-]) ")
+
+
+class Sampling(Spec):
+    temperature: float = Field(
+        0.8, title="Temperature", description="0 always takes the likeliest token; higher is wilder.", ge=0, le=3
+    )
+    top_k: int = Field(0, title="Top k", description="Choose among only this many tokens; 0 for all.", ge=0, le=1000)
+    seed: int = Field(0, title="Seed", description="The same seed gives the same text.", ge=0, le=2**31 - 1)
+
+
+class Sampler:
+    """Picks tokens from raw outputs, never one that is `barred`. Its randomness follows from the seed alone."""
+
+    def __init__(self, options: Sampling, barred: Sequence[int] = ()) -> None:
+        self.options, self.barred = options, list(barred)
+        self.rng = np.random.default_rng(options.seed)
+
+    def __call__(self, logits: Tensor) -> int:
+        scores = logits.double().cpu().numpy().copy()
+        scores[self.barred] = -np.inf
+        if 0 < self.options.top_k < len(scores):
+            scores[np.argsort(-scores, kind="stable")[self.options.top_k :]] = -np.inf
+        # The largest of the scores plus Gumbel noise is a draw from softmax(scores / temperature).
+        return int((scores + self.options.temperature * self.rng.gumbel(size=len(scores))).argmax())
+
+
+@torch.no_grad()
+def write(network: Network, ids: Sequence[int], pick: Sampler, length: int, stop: int | None = None) -> list[int]:
+    """Up to `length` tokens that follow `ids`. The state is carried along, so each costs one step."""
+    written: list[int] = []
+    states = None
+    while len(written) < length:
+        logits, states = network.advance(torch.tensor([written[-1:] or ids], device=network.device), states)
+        if (token := pick(logits[0])) == stop:
+            break
+        written.append(token)
+    return written
+
+
+class Writer(Stepwise):
+    """A task whose outputs are the tokens it reads."""
+
+    metric = "loss"
+    higher_is_better = False
+
+    def output_names(self, network: Network) -> Sequence[str]:
+        vocabulary, count = self.tokenizer.vocabulary if self.tokenizer else (), network.architecture.outputs
+        return [*vocabulary[:count], *map(str, range(len(vocabulary), count))]
+
+    def barred(self, network: Network) -> list[int]:
+        """The outputs that are never written: the unknown token, and any that could not be read back."""
+        unknown = self.tokenizer.unknown if self.tokenizer else None
+        a = network.architecture
+        return [index for index in range(a.outputs) if index == unknown or index >= a.tables[0].rows]
+
+    def spell(self, ids: Sequence[int]) -> list[str]:
+        """Each id as the vocabulary has it, or as a number."""
+        vocabulary = self.tokenizer.vocabulary if self.tokenizer else ()
+        return [vocabulary[index] if index < len(vocabulary) else str(index) for index in ids]
+
+    def join(self, ids: Sequence[int], before: str = "") -> str:
+        """`before`, continued by the text of `ids`."""
+        if self.tokenizer and self.tokenizer.kind != "word":
+            return before + "".join(self.spell(ids)).replace(WORD_START, " ")
+        return before.rstrip() + _NEEDLESS_SPACE.sub("", "".join(f" {word}" for word in self.spell(ids)))
+
+    def extend(self, reading: Reading, written: Sequence[int], text: str) -> Reading:
+        """`reading`, followed by the steps that the model wrote."""
+        given, count = len(reading.tokens), len(written)
+        check_length(given + count)
+        inputs = torch.cat([reading.batch.inputs, torch.tensor([written], dtype=torch.int64)], 1)
+        return replace(
+            reading,
+            tokens=reading.tokens + [_plain(piece) for piece in self.spell(written)],
+            batch=Batch(inputs, reading.batch.lengths + count, handover=reading.batch.handover),
+            known=reading.known + [True] * count,
+            positions=reading.positions + [reading.positions[-1] + step + 1 for step in range(count)],
+            given=given,
+            text=text,
+        )
+
+    def describe(self, network: Network, reading: Reading, logits: Tensor, first: int = 0) -> Readout:
+        """The likeliest next tokens and the surprise at each step, from (steps, outputs) of step `first` onwards."""
+        steps, scores = len(reading.tokens), logits.log_softmax(-1)
+        surprise, doubt = np.full((2, steps), np.nan)
+        doubt[first:] = torch.special.entr(scores.exp()).sum(-1).numpy()
+        if network.architecture.tables:
+            following = reading.batch.inputs[0, first + 1 :]
+            possible = (following < scores.shape[1]).nonzero()[:, 0]
+            surprise[possible.numpy() + first + 1] = -scores[possible, following[possible]].numpy()
+        names = [_plain(name).translate(_VISIBLE) for name in self.output_names(network)]
+        choices = [[] for _ in range(first)] + likeliest(scores.exp(), names)
+        return Readout(
+            title="Surprise at each token, in nats",
+            curves={"surprise": surprise, "doubt about the next": doubt},
+            domain=None,
+            tint=np.minimum(surprise / math.log(max(len(names), 2)), 1),
+            tint_key=("", "surprising"),
+            verdicts=[f"next: {best[0][0]} {best[0][1]:.2f}" if best else "" for best in choices],
+            choices=choices,
+            summary=reading.text,
+        )
+
+
+def _plain(piece: str) -> str:
+    return piece.removeprefix(WORD_START) or " "
