@@ -1,1 +1,45 @@
-"""Traces in, tables out: memory, attribution, units, state space and health."""
+"""Why a network did what it did. One module for each question; models and traces in, tables out."""
+
+from seqviz.analysis.checkup import health
+from seqviz.analysis.decided import attribution
+from seqviz.analysis.lookback import gradients, influence, reach
+from seqviz.analysis.passages import Passages, corpora_for, paragraphs
+from seqviz.analysis.properties import PROPERTIES, pattern
+from seqviz.analysis.remembered import half_lives, memory, memory_by_token
+from seqviz.analysis.search import find_units, silencing
+from seqviz.analysis.space import Space, state_space
+from seqviz.analysis.target import outputs
+from seqviz.analysis.units import contexts, saturation, similar
+from seqviz.analysis.whatif import changes, patch, prediction_changes, silence, swap
+from seqviz.analysis.wrong import Errors, errors
+
+__all__ = [
+    "PROPERTIES",
+    "Errors",
+    "Passages",
+    "Space",
+    "attribution",
+    "changes",
+    "contexts",
+    "corpora_for",
+    "errors",
+    "find_units",
+    "gradients",
+    "half_lives",
+    "health",
+    "influence",
+    "memory",
+    "memory_by_token",
+    "outputs",
+    "paragraphs",
+    "patch",
+    "pattern",
+    "prediction_changes",
+    "reach",
+    "saturation",
+    "silence",
+    "silencing",
+    "similar",
+    "state_space",
+    "swap",
+]

@@ -1,0 +1,141 @@
+"""Where does the state travel? Its principal components, and the slow points that shape its path."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from seqviz.analysis.moments import Moments
+from seqviz.analysis.passages import Data, Passages
+from seqviz.analysis.scanning import Place, states
+from seqviz.analysis.target import answers, output_names, per_step
+from seqviz.data.corpus import Progress, quiet
+from seqviz.model import Model
+from seqviz.nets.anatomy import Weights
+from seqviz.tracing.trace import Trace
+
+CLOUD = 1_500  # states kept to draw
+STARTS, SEARCH_STEPS = 64, 300
+SLOW = 0.02  # a slow point moves less than this share of a usual step
+SAME = 0.03  # two points are one if they are closer than this share of the states' spread
+EIGEN_WORK = 1.5e9  # the sum of size³ over the Jacobians that are solved
+LEVELS = 12  # points on the line of evidence
+
+
+@dataclass(frozen=True, repr=False)
+class Space:
+    """One layer's hidden states in their first two principal components, `x` and `y`.
+
+    `value` is the chance of the second of two labels at a state. It is NaN unless the head reads this state alone.
+    """
+
+    model: Model
+    place: Place
+    mean: Tensor
+    axes: Tensor  # (width of hidden, 2)
+    shares: tuple[float, float]  # of the variance, along `x` and `y`
+    cloud: pd.DataFrame  # x, y, value: a sample of the corpus's states
+    slow_points: pd.DataFrame  # x, y, value, speed, time_constant (in steps), stable
+
+    def path(self, trace: Trace) -> pd.DataFrame:
+        """One input's states in the order they were read: `step`, `token`, `x`, `y`, `value`."""
+        read = trace.at(*self.place)
+        steps = range(read.start, read.start + read.steps)
+        table = _locate(self.model, self.place, self.mean, self.axes, torch.tensor(read.signals["hidden"]))
+        table.insert(0, "step", steps)
+        table.insert(1, "token", trace.tokens[steps.start : steps.stop])
+        return table if read.direction == "forward" else table[::-1].reset_index(drop=True)
+
+    @property
+    def evidence(self) -> pd.DataFrame:
+        """The line along which evidence adds up: the mean state at each level of `value`. Empty if there is none."""
+        known = self.cloud.dropna()
+        return known.groupby(known["value"].rank(method="first") * LEVELS // (len(known) + 1)).mean()
+
+
+def state_space(
+    model: Model, data: Data = None, *, layer: int = -1, direction: str | None = None, progress: Progress = quiet
+) -> Space:
+    """The principal components of a layer's states over a corpus, and its slow points.
+
+    A slow point is a state that hardly moves while the layer reads its average input. Its time constant is the steps
+    in which the longest-lived nudge shrinks by a factor of e, or grows by it if the point is not `stable`.
+    """
+    passages, place = Passages.of(model, data), Place.of(model, layer, direction)
+    w, rng = model.network.weights(*place), np.random.default_rng(0)
+    moments, inputs, strides, sample = Moments(), [], [], []
+    for found in states(model, passages, [place], progress, "Collecting states", gates=len(w.cell.states) > 1):
+        moments.add(found.signals["hidden"])
+        whole = torch.cat([found.signals[name] for name in w.cell.states], 1)
+        sample.append(whole[rng.permutation(len(whole))[: 1 + CLOUD * len(whole) // passages.tokens]])
+        strides.append(whole.diff(dim=0).norm(dim=1).mean())
+        inputs.append(found.mean_input * len(whole))
+    variances, vectors = torch.linalg.eigh(moments.covariance)
+    variances, axes = (torch.nn.functional.pad(part.flip(-1), (0, 1))[..., :2] for part in (variances, vectors))
+    axes = axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # the same way up on every machine
+    first, second = (variances / moments.covariance.trace().clamp(min=1e-24)).tolist()
+
+    cloud, width = torch.cat(sample), len(axes)
+    usual, stride = torch.stack(inputs).sum(0) / moments.count, float(torch.stack(strides).nanmedian())
+    starts = cloud[rng.permutation(len(cloud))[:STARTS]]
+    points, facts = _slow_points(w, usual, starts, stride, progress)
+    slow = pd.concat([_locate(model, place, moments.mean, axes, points[:, :width]), facts], axis=1)
+    drawn = passages.label(_locate(model, place, moments.mean, axes, cloud[:, :width]))
+    return Space(model, place, moments.mean, axes, (first, second), drawn, slow)
+
+
+@torch.no_grad()
+def _locate(model: Model, place: Place, mean: Tensor, axes: Tensor, hidden: Tensor) -> pd.DataFrame:
+    a = model.network.architecture
+    alone = place.layer == len(a.recurrent) - 1 and len(a.recurrent[-1].directions) == 1
+    two_labels = a.outputs and len(output_names(model)) == 2 and not per_step(model)
+    chances = answers(model, hidden) if alone and two_labels else None
+    # Two outputs that are not one another's complement, such as two forecasts, are not evidence for and against.
+    opposed = chances is not None and torch.allclose(chances.sum(1), chances.new_ones(()))
+    table = pd.DataFrame(((hidden - mean) @ axes).numpy(), columns=["x", "y"])
+    return table.assign(value=chances[:, 1].numpy() if chances is not None and opposed else np.nan)
+
+
+@torch.enable_grad()
+def _slow_points(
+    w: Weights, x: Tensor, starts: Tensor, stride: float, progress: Progress
+) -> tuple[Tensor, pd.DataFrame]:
+    """Descend on the speed |F(s) − s|² from states that the network visits (Sussillo and Barak, 2013)."""
+    widths, wx = [value.shape[1] for value in w.zeros(1).values()], w.W(x).detach()
+
+    def step(state: Tensor) -> Tensor:
+        after = w.cell.step(w, wx, dict(zip(w.cell.states, state.split(widths, -1), strict=True)), lambda _, v: v)
+        return torch.cat([after[name] for name in w.cell.states], -1)
+
+    points, spread = starts.clone().requires_grad_(), float((starts - starts.mean(0)).norm(dim=1).mean())
+    momentum, size = torch.zeros_like(starts), torch.zeros(len(starts), 1)
+    for count in range(SEARCH_STEPS):
+        if not count % 30:
+            progress("Finding slow points", count / SEARCH_STEPS)
+        [slope] = torch.autograd.grad((step(points) - points).square().sum(), points)
+        # Adam with one scale for each point, so that none is pushed along the directions that are already slow.
+        momentum = 0.9 * momentum + 0.1 * slope
+        size = 0.9 * size + 0.1 * slope.square().sum(1, keepdim=True)
+        points.data -= 0.1 * spread * (1 - count / SEARCH_STEPS) ** 2 * momentum / (size.sqrt() + 1e-12)
+    found = points.detach()
+    speeds = (step(found) - found).detach().norm(dim=1)
+
+    kept: list[int] = []
+    for row in speeds.argsort().tolist():
+        if speeds[row] <= SLOW * stride and not ((found[kept] - found[row]).norm(dim=1) <= SAME * spread).any():
+            kept.append(row)
+    kept = kept[: max(2, int(EIGEN_WORK / found.shape[1] ** 3))]
+    radii = np.array([_radius(step, found[row]) for row in kept])
+    with np.errstate(divide="ignore"):
+        facts = {"speed": speeds[kept].numpy(), "time_constant": 1 / np.abs(np.log(radii)), "stable": radii <= 1}
+    return found[kept], pd.DataFrame(facts)
+
+
+def _radius(step: Callable[[Tensor], Tensor], point: Tensor) -> float:
+    """The Jacobian's largest eigenvalue in size. Each copy of the point gives one of its rows."""
+    copies = point.repeat(len(point), 1).requires_grad_()
+    [jacobian] = torch.autograd.grad(step(copies).trace(), copies)
+    return float(torch.linalg.eigvals(jacobian).abs().max())
