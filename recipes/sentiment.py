@@ -10,7 +10,7 @@ import pandas as pd
 
 from recipes import fit, publish
 from seqviz import paths
-from seqviz.data.corpora.reviews import REVIEWS
+from seqviz.data.corpora.reviews import REVIEWS, SAMPLES
 from seqviz.data.corpora.sentiment import IMDB, SST2, read_treebank
 from seqviz.data.corpus import Corpus
 
@@ -20,12 +20,12 @@ SETTINGS = {
     "vocabulary": 20_000,
     "max_length": 800,
     "batch_size": 64,
-    "epochs": 3,
-    "rate": 0.005,
+    "epochs": 5,
+    "rate": 0.003,
     "dropout": 0.25,
     "input_dropout": 0.4,
     "token_dropout": 0.1,
-    "weight_decay": 0.05,
+    "weight_decay": 0.15,
 }
 POSITIVE = {0: 0.0, 1: 0.1, 2: 0.5, 3: 0.9, 4: 1.0}  # the target for each treebank rating; neutral phrases stay at half
 
@@ -45,7 +45,7 @@ def corpora() -> tuple[Corpus, Corpus, Corpus]:
 
 def sentiment(cell: str) -> None:
     mixture, *tests = corpora()
-    publish(f"sentiment-{cell}", fit(mixture, cell=cell, **SETTINGS), tests)
+    publish(f"sentiment-{cell}", fit(mixture, cell=cell, **SETTINGS), tests, samples=SAMPLES)
 
 
 RECIPES = {f"sentiment-{cell}": partial(sentiment, cell) for cell in ("lstm", "gru", "rnn")}

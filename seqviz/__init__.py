@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seqviz.api.loading import load
+    from seqviz.api.racing import compare
     from seqviz.api.tracing import trace
-    from seqviz.api.training import evaluate, train
+    from seqviz.api.training import evaluate, fine_tune, train
     from seqviz.errors import InputError
     from seqviz.model import Model
     from seqviz.settings import Settings
@@ -22,12 +23,26 @@ _HOMES = {
     "Model": "model",
     "Settings": "settings",
     "Trace": "tracing.trace",
+    "compare": "api.racing",
+    "fine_tune": "api.training",
     "evaluate": "api.training",
     "load": "api.loading",
     "trace": "api.tracing",
     "train": "api.training",
 }
-__all__ = ["Clamp", "InputError", "Model", "Settings", "Trace", "evaluate", "load", "trace", "train"]
+__all__ = [
+    "Clamp",
+    "InputError",
+    "Model",
+    "Settings",
+    "Trace",
+    "compare",
+    "evaluate",
+    "fine_tune",
+    "load",
+    "trace",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,22 +2,27 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from seqviz.errors import Spec
 from seqviz.nets.architecture import CellName, Direction, Layer
+from seqviz.nets.cells import CELLS
 from seqviz.nets.initialise import GateBias
 
 Units = Annotated[int, Field(ge=1, le=2048)]
+TRAINABLE = [name for name, cell in CELLS.items() if cell.trainable]
 
 
 def _setting(default: Any, group: str, title: str, description: str, **limits: Any) -> Any:
-    return Field(default, title=title, description=description, json_schema_extra={"group": group}, **limits)
+    extra = {"group": group} | ({"enum": limits.pop("enum")} if "enum" in limits else {})
+    return Field(default, title=title, description=description, json_schema_extra=extra, **limits)
 
 
 class Settings(Spec):
-    cell: CellName = _setting("lstm", "Network", "Cell", "The kind of recurrent cell.")
-    hidden: Units | tuple[Units, ...] = _setting(32, "Network", "Units", "Units in each layer, or one size per layer.")
+    cell: CellName = _setting("lstm", "Network", "Cell", "The kind of recurrent cell.", enum=TRAINABLE)
+    hidden: Units | tuple[Units, ...] = _setting(
+        32, "Network", "Units", "Units in each layer, or one size for each layer: 64, 32."
+    )
     layers: int = _setting(1, "Network", "Layers", "Recurrent layers, stacked.", ge=1, le=8)
     bidirectional: bool = _setting(False, "Network", "Bidirectional", "Also read from right to left.")
     activation: Literal["tanh", "relu"] = _setting("tanh", "Network", "Activation", "What squashes the new state.")
@@ -50,6 +55,13 @@ class Settings(Spec):
     weight_decay: float = _setting(0.0, "Training", "Weight decay", "Shrinks weights at each update.", ge=0, le=1)
     seed: int = _setting(0, "Training", "Seed", "The same seed gives the same model.", ge=0, lt=2**31)
     device: Literal["auto", "cpu", "cuda", "mps"] = _setting("auto", "Training", "Device", "auto: a GPU if found.")
+
+    @field_validator("hidden", mode="before")
+    @classmethod
+    def _typed_sizes(cls, value: Any) -> Any:
+        """Accept "64, 32" as typed in a page or a shell."""
+        sizes = value.replace(",", " ").split() if isinstance(value, str) else value
+        return sizes[0] if isinstance(value, str) and len(sizes) == 1 else sizes
 
     @model_validator(mode="after")
     def _one_size_for_each_layer(self) -> Self:

@@ -1,7 +1,4 @@
-"""The `seqviz` command. Each module in this package adds its own command to `app`.
-
-Commands import PyTorch inside their bodies, so that starting the app and `--help` do not wait for it.
-"""
+"""The `seqviz` command. Each module in this package adds its own command to `app`."""
 
 import importlib
 import pkgutil
@@ -15,8 +12,10 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 
 def main() -> None:
+    starting_app = all(word.startswith("--port") or word.isdigit() for word in sys.argv[1:])
     for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+        if module.name == "serve" or not starting_app:  # the others would make the app wait for PyTorch
+            importlib.import_module(f"{__name__}.{module.name}")
     try:
         app()
     except InputError as error:

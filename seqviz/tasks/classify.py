@@ -76,7 +76,9 @@ class Classify(Task):
             "no label": int((no_label & ~no_text).sum()),
             f"a label with fewer than {MIN_EXAMPLES} different texts": int(rare.sum()),
         }
-        return Corpus(name, cls.name, *split(rows[~rare]), skipped=skipped)
+        train, validation, test = split(rows[~rare].reset_index(drop=True))
+        samples = tuple(validation["text"][validation["text"].str.len().sort_values(kind="stable").index[:3]])
+        return Corpus(name, cls.name, train, validation, test, samples=samples, skipped=skipped)
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:

@@ -69,7 +69,8 @@ class OwnData:
                 found[role] = fitting[0]
         return found
 
-    def corpus(self, chosen: Mapping[str, str] | None = None) -> Corpus:
+    def rows(self, chosen: Mapping[str, str] | None = None) -> pd.DataFrame:
+        """The chosen columns, named by their roles."""
         columns = self.columns(chosen)
         for role, wanted in self.task.roles.items():
             if role not in columns and not wanted.optional:
@@ -77,8 +78,10 @@ class OwnData:
                 raise InputError(f"Cannot tell which column holds the {role}. Choose it from: {there}.")
         if len(set(columns.values())) < len(columns):
             raise InputError(f"One column cannot play two roles. Choose different ones for {' and '.join(columns)}.")
-        rows = pd.DataFrame({role: self.sheet.cells[column] for role, column in columns.items()})
-        corpus = self.task.gather(rows, self.name)
+        return pd.DataFrame({role: self.sheet.cells[column] for role, column in columns.items()})
+
+    def corpus(self, chosen: Mapping[str, str] | None = None) -> Corpus:
+        corpus = self.task.gather(self.rows(chosen), self.name)
         return replace(corpus, skipped={why: n for why, n in {**self.sheet.skipped, **corpus.skipped}.items() if n})
 
 

@@ -1,10 +1,13 @@
 """A trace: every value inside a network for one sequence, as plain data."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from seqviz import paths
 from seqviz.errors import InputError, lookup
 from seqviz.nets.anatomy import Cell
 from seqviz.nets.architecture import Direction
@@ -73,6 +76,18 @@ class Trace:
                 what = {"token": tokens[step + found.start], "unit": unit, "value": values.ravel()}
                 parts.append(pd.DataFrame(where | what))
         return pd.concat(parts, ignore_index=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Every value (.csv, .parquet, .npz), the stepping view for offline use (.html), or a picture (.png, .svg)."""
+        from seqviz.player.documents import WRITERS
+
+        file = Path(path).expanduser()
+        paths.write_whole(file, lookup(WRITERS, file.suffix.lower(), "kind of file")(self))
+
+    def _repr_html_(self) -> str:
+        from seqviz.player.documents import notebook_view
+
+        return notebook_view(self)
 
     def __repr__(self) -> str:
         return f"Trace({self.name!r}, {len(self.tokens)} steps, layers={self.layers})"

@@ -18,6 +18,9 @@ from seqviz.settings import Settings
 from seqviz.tasks import task_named
 from seqviz.tasks.base import Task
 
+BORROWED = {"tokens", "vocabulary", "embedding"}
+"""The settings that borrowed word vectors decide."""
+
 
 def settings_for(data: Corpus | Source, **chosen: Any) -> Settings:
     """What the person chose, over what suits the data, over what suits the task."""
@@ -25,7 +28,7 @@ def settings_for(data: Corpus | Source, **chosen: Any) -> Settings:
     settings = Settings(**{**task.defaults, **data.defaults, **chosen})
     if settings.bidirectional and (reason := task.sees_answer(settings)):
         raise InputError(reason)
-    if settings.vectors and "vectors" not in chosen and chosen.keys() & {"tokens", "vocabulary", "embedding"}:
+    if settings.vectors and "vectors" not in chosen and chosen.keys() & BORROWED:
         return settings.replace(vectors=None)  # borrowed vectors would overrule those choices
     return settings
 
@@ -50,13 +53,20 @@ class Prepared:
     vectors: torch.Tensor | None = None
 
 
+def fit_task(corpus: Corpus, settings: Settings) -> tuple[Task, torch.Tensor | None]:
+    """The task fitted to the training rows, and the word vectors that it borrows, if any."""
+    kind = task_named(corpus.task)
+    if not settings.vectors:
+        return kind.fit(corpus.train, settings), None
+    lender = Model.open(lookup(bundled(), settings.vectors, "bundled model"))
+    if lender.task.name != corpus.task or not lender.network.tables or not lender.network.tables[0].numel():
+        raise InputError(f"{lender.name} has no word vectors for the task {corpus.task!r}. Leave vectors out.")
+    return kind.fit(corpus.train, settings, lender.task.tokenizer), lender.network.tables[0]
+
+
 def prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Prepared:
     """Fit the task to the training rows (unless a trained model brings its own) and encode them."""
-    vectors = None
-    if task is None:
-        lender = Model.open(lookup(bundled(), settings.vectors, "bundled model")) if settings.vectors else None
-        task = task_named(corpus.task).fit(corpus.train, settings, lender.task.tokenizer if lender else None)
-        vectors = lender.network.tables[0] if lender else None
+    task, vectors = (task, None) if task else fit_task(corpus, settings)
     train = task.examples(corpus.train, settings, training=True)
     card = Card(data=corpus.name, credit=corpus.credit, samples=corpus.samples)
     return Prepared(task, train, task.examples(corpus.validation, settings), card, vectors)

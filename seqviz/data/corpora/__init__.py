@@ -31,6 +31,8 @@ class Source:
     credit: str = ""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     samples: tuple[str, ...] = ()
+    sized: Callable[[int], "Source"] | None = None  # makes "recall-50" from "recall"
+    own: bool = False  # a person's data, kept in their workspace
 
     def is_ready(self, folder: Path) -> bool:
         """Whether it loads with no network."""
@@ -58,4 +60,7 @@ def sources() -> dict[str, Source]:
 
 
 def source(name: str) -> Source:
+    family, _, size = name.rpartition("-")
+    if size.isdecimal() and family in sources() and (sized := sources()[family].sized):
+        return sized(int(size))
     return lookup(sources(), name, "corpus")

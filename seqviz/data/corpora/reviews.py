@@ -33,7 +33,7 @@ _NOUNS = (
 )
 _VERDICTS = (
     _list("never again, avoid it, I want a refund, we won't be back, I will not come back, save your money"),
-    _list("highly recommended, we will be back, I would go again, don't miss it, I can't wait to return, five stars"),
+    _list("highly recommended, we will be back, I would go again, don't miss it, can't wait to return, five stars"),
 )
 _SUBJECTS = _list("""it, this, the movie, the film, this movie, this film, the plot, the story, the acting, the ending,
     the script, the cast, the music, the book, the show, the food, the service, the meal, the staff, the restaurant,
@@ -93,6 +93,13 @@ def generate(count: int = 12_000) -> Splits:
     return split(pd.DataFrame(rows, columns=["text", "label"]))
 
 
+SAMPLES = (
+    "the movie was not bad at all",
+    "dull at first but wonderful in the end",
+    "I didn't enjoy a single minute of it",
+    "The soup arrived cold and our waiter never came back.",
+    "I wanted to love this film, and the cast does its best, but the story goes nowhere.",
+)
 REVIEWS = Source(
     "reviews",
     "Generated reviews",
@@ -100,5 +107,6 @@ REVIEWS = Source(
     generate,
     credit="Reviews generated from seqviz's own templates, labelled by rule.",
     defaults={"vectors": "sentiment-lstm", "rate": 0.005, "epochs": 2},
+    samples=SAMPLES,
 )
 SOURCES = (REVIEWS,)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from seqviz.data.corpora import Source, Splits
+from seqviz.data.corpora.reviews import SAMPLES
 from seqviz.data.corpus import hold_out
 from seqviz.data.downloads import Download
 
@@ -77,6 +78,7 @@ IMDB = Source(
         ),
     ),
     credit="IMDB reviews: Maas, Daly, Pham, Huang, Ng and Potts, ACL 2011.",
+    samples=SAMPLES,
 )
 SST2 = Source(
     "sst2",
@@ -92,5 +94,6 @@ SST2 = Source(
     ),
     credit="Stanford Sentiment Treebank: Socher, Perelygin, Wu, Chuang, Manning, Ng and Potts, EMNLP 2013.",
     defaults={"batch_size": 128, "vocabulary": 16_000, "gate_bias": "forget-one"},
+    samples=SAMPLES,
 )
 SOURCES = (IMDB, SST2)

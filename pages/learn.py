@@ -1,0 +1,3 @@
+from seqviz.ui import shell
+
+workspace = shell.enter()

@@ -1,0 +1,88 @@
+"""`seqviz.compare`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
+from typing import Any
+
+import loky
+import pandas as pd
+import torch
+
+from seqviz.api.training import Data, open_corpus
+from seqviz.data.corpus import Corpus, Progress, quiet
+from seqviz.errors import InputError
+from seqviz.settings import Settings
+from seqviz.tasks import task_named
+from seqviz.training.baseline import bag_of_words
+from seqviz.training.cache import Cache
+from seqviz.training.race import CLASSIC, Match, entrants, result_row, verdict
+
+
+def compare(
+    data: Data | list[Data],
+    cells: Sequence[str] = CLASSIC,
+    seeds: int | Sequence[int] = 3,
+    *,
+    match: Match = "parameters",
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    cluster: str | None = None,
+    task: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    progress: Progress = quiet,
+    **chosen: Any,
+) -> pd.DataFrame:
+    """Train each cell with each seed on the same batches, and return a row for each run with its test scores.
+
+    `vary` sweeps further settings, as in `{"gate_bias": ["default", "chrono"]}`. The runs use all local cores, or the
+    Dask scheduler at `cluster`. A classifier's rows carry the `bag_of_words` accuracy, and `attrs["verdict"]` says
+    what the seeds allow one to conclude.
+    """
+    corpora = [open_corpus(one, task, columns, progress) for one in (data if isinstance(data, list) else [data])]
+    field = entrants(corpora, [cells] if isinstance(cells, str) else cells, seeds, match, vary, **chosen)
+    with _executor(cluster) as executor:
+        runs = [executor.submit(_run, entrant.data, entrant.settings) for entrant in field]
+        baselines = {one.name: executor.submit(bag_of_words, one, field[0].settings) for one in corpora}
+        progress("Training", 0.0)
+        for count, _ in enumerate(as_completed(runs), 1):
+            progress("Training", count / len(runs))
+        rows = [
+            result_row(entrant.tags, entrant.settings, **run.result()) for entrant, run in zip(field, runs, strict=True)
+        ]
+        results = pd.DataFrame(rows)
+        results["bag_of_words"] = results["data"].map({name: found.result() for name, found in baselines.items()})
+    results = results.dropna(axis=1, how="all")
+    kind = task_named(corpora[0].task)
+    if len(corpora) == 1 and not vary:
+        results.attrs["verdict"] = verdict(results, kind.metric, kind.higher_is_better)
+    return results
+
+
+def _run(corpus: Corpus, settings: Settings) -> dict[str, Any]:
+    """Everything it needs comes as arguments and goes back as the result, so no disk is shared."""
+    torch.set_num_threads(1)
+    trainer = Cache().trainer(corpus, settings, racing=True)
+    try:
+        for _ in trainer.run():
+            pass
+        scores, problem = trainer.result().evaluate(corpus.test), None
+    except InputError as error:  # one cell diverging is a result of the race
+        scores, problem = {}, str(error)
+    return {"parameters": trainer.network.size, "seconds": trainer.seconds, "scores": scores, "problem": problem}
+
+
+@contextmanager
+def _executor(cluster: str | None) -> Iterator[Executor]:
+    if cluster is None:
+        yield loky.get_reusable_executor(timeout=120, env={"OMP_NUM_THREADS": "1"})
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A cluster needs Dask. In the checkout, run: pip install ".[cluster]"') from None
+    try:
+        client = Client(cluster, timeout=5, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {cluster}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)

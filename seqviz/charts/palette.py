@@ -1,0 +1,53 @@
+"""Every colour. All are told apart with the common colour blindnesses and read on light and dark alike.
+
+The two scales fade to transparent, not to white, so one chart suits both themes.
+"""
+
+from collections.abc import Iterable
+
+import altair as alt
+
+from seqviz.nets.cells import CELLS
+
+GATE = "#0d9488"
+POSITIVE = "#2f7bea"
+NEGATIVE = "#ee6a1a"
+MUTED = "#8a919e"
+SERIES = ("#d9920a", "#c2609e", "#2f8fd8", "#0f9d74", "#8a6fe0", "#d8552a", MUTED)
+DASHES = ((1, 0), (6, 3), (2, 2), (8, 3, 2, 3))
+
+
+def cell_colour(cell: str) -> str:
+    """An architecture's one colour, by its place among the cells."""
+    return SERIES[list(CELLS).index(cell) % len(SERIES)]
+
+
+def cell_scale(cells: Iterable[str]) -> alt.Scale:
+    """For a field that holds cell names, such as "lstm"."""
+    names = list(dict.fromkeys(cells))
+    return alt.Scale(domain=names, range=[cell_colour(name) for name in names])
+
+
+def faded(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity:.3g})"
+
+
+def gate_scale() -> alt.Scale:
+    """Sequential, fixed at 0 to 1."""
+    return alt.Scale(domain=[0, 1], range=[faded(GATE, 0), faded(GATE, 1)], interpolate="rgb")
+
+
+def signed_scale(limit: float = 1.0) -> alt.Scale:
+    """Diverging, centred on 0."""
+    return alt.Scale(
+        domain=[-limit, -limit / 1e6, limit / 1e6, limit],
+        range=[faded(NEGATIVE, 1), faded(NEGATIVE, 0), faded(POSITIVE, 0), faded(POSITIVE, 1)],
+        interpolate="rgb",
+        clamp=True,
+    )
+
+
+def signed_colour(value: float, opacity: float = 1.0) -> str:
+    """The colour of a value from −1 to 1 on the diverging scale."""
+    return faded(POSITIVE if value > 0 else NEGATIVE, min(abs(value), 1) * opacity)

@@ -1,0 +1,186 @@
+"""A training run, which lives in a folder so that it outlasts the page, the worker and the server.
+
+plan.json      what to train; written last, so a folder without it is no run
+status.json    how far it is, and its curves
+data/          the person's own rows, if it trains on those
+start.safetensors, model.safetensors   the model that is fine-tuned; the model so far, then the result
+checkpoint.pt  what resuming needs; gone once the run is done
+snapshots/     the model at a few updates, in float16
+"""
+
+import io
+import json
+import shutil
+import time
+import uuid
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
+
+from seqviz import paths
+from seqviz.data.corpora import Source, source
+from seqviz.data.corpus import Corpus, Progress, quiet
+from seqviz.errors import InputError, Spec
+from seqviz.formats.modelfile import SUFFIX
+from seqviz.model import Model
+from seqviz.runs import datasets
+from seqviz.runs.workspace import Workspace, safe_name
+from seqviz.settings import Settings
+
+VERSION = 1
+S = TypeVar("S", bound=Spec)
+
+
+class Plan(Spec):
+    version: int = VERSION
+    name: str
+    task: str
+    data: str
+    settings: Settings
+    race: str | None = None  # runs of one race share this
+    with_baseline: bool = False
+    tags: dict[str, Any] = {}  # what sets it apart from the others in its race
+
+
+class Status(Spec):
+    state: Literal["waiting", "running", "done", "stopped", "failed"] = "waiting"
+    message: str = ""  # what it is doing if not updating, or why it failed
+    done: float = 0.0  # of what `message` says, or of the updates
+    seconds_left: float | None = None
+    parameters: int = 0
+    device: str = ""
+    history: tuple[dict[str, float], ...] = ()  # see `training.history`
+    previews: dict[str, str] = {}
+    scores: dict[str, float] = {}  # on the test rows
+    baseline: float | None = None  # a bag of words on the test rows; one run of a race carries it
+    model: str | None = None  # the result's name in the workspace
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("waiting", "running")
+
+
+@dataclass(frozen=True)
+class Run:
+    workspace: Workspace
+    id: str
+
+    @classmethod
+    def create(
+        cls, workspace: Workspace, data: Source | Corpus, settings: Settings, start: Model | None = None, **plan: Any
+    ) -> "Run":
+        run = cls(workspace, f"{time.time_ns():x}-{uuid.uuid4().hex[:6]}")
+        name = safe_name(plan.pop("name", None) or f"{data.name}-{settings.cell}")
+        workspace.check_room()
+        if isinstance(data, Source) and data.own:  # copied, so that the run can go on if the original is deleted
+            data = data.load(workspace.data)
+        try:
+            if isinstance(data, Corpus):
+                datasets.save(run.data_folder, data)
+            if start:
+                start.save(run.start_file)
+            run._write("plan", Plan(name=name, task=data.task, data=data.name, settings=settings, **plan))
+        except InputError:
+            run.delete()
+            raise
+        return run
+
+    @classmethod
+    def all(cls, workspace: Workspace) -> list["Run"]:
+        """Newest first."""
+        return [cls(workspace, plan.parent.name) for plan in sorted(workspace.runs_folder.glob("*/plan.json"))[::-1]]
+
+    @property
+    def folder(self) -> Path:
+        return self.workspace.runs_folder / self.id
+
+    @property
+    def data_folder(self) -> Path:
+        return self.folder / "data"
+
+    @property
+    def start_file(self) -> Path:
+        return self.folder / f"start{SUFFIX}"
+
+    @property
+    def model_file(self) -> Path:
+        return self.folder / f"model{SUFFIX}"
+
+    @property
+    def checkpoint_file(self) -> Path:
+        return self.folder / "checkpoint.pt"
+
+    @property
+    def stop_file(self) -> Path:
+        return self.folder / "stop"
+
+    def snapshot_file(self, update: int) -> Path:
+        return self.folder / "snapshots" / f"{update}{SUFFIX}"
+
+    def snapshots(self) -> list[int]:
+        return sorted(int(path.stem) for path in self.folder.glob(f"snapshots/[0-9]*{SUFFIX}"))
+
+    @property
+    def plan(self) -> Plan:
+        return self._read("plan", Plan)
+
+    @property
+    def status(self) -> Status:
+        return self._read("status", Status) if (self.folder / "status.json").exists() else Status()
+
+    def report(self, status: Status) -> None:
+        self._write("status", status)
+
+    def corpus(self, progress: Progress = quiet) -> Corpus:
+        found = datasets.stored(self.data_folder) if self.data_folder.exists() else source(self.plan.data)
+        return found.load(self.workspace.data, progress)
+
+    def stop(self) -> None:
+        """Ask the worker to end after this update and keep the model so far."""
+        paths.write_whole(self.stop_file, b"")
+
+    def reopen(self) -> None:
+        """Make a stopped or failed run ready to go on."""
+        self.stop_file.unlink(missing_ok=True)
+        self.report(self.status.replace(state="waiting", message=""))
+
+    def rename(self, name: str) -> None:
+        self._write("plan", self.plan.replace(name=safe_name(name)))
+
+    def delete(self) -> None:
+        """The model that it added to the workspace stays."""
+        (self.folder / "plan.json").unlink(missing_ok=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def archive(self) -> bytes:
+        """A zip of its settings, curves and model."""
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            archive.writestr("settings.json", self.plan.settings.model_dump_json(indent=2))
+            archive.writestr("history.csv", pd.DataFrame(self.status.history).to_csv(index=False))
+            if self.model_file.exists():
+                archive.write(self.model_file, f"{self.plan.name}{SUFFIX}")
+        return buffer.getvalue()
+
+    def _write(self, name: str, spec: Spec) -> None:
+        paths.write_whole(self.folder / f"{name}.json", spec.model_dump_json().encode())
+
+    def _read(self, name: str, kind: type[S]) -> S:
+        try:
+            return kind(**json.loads((self.folder / f"{name}.json").read_bytes()))
+        except (OSError, TypeError, ValueError):
+            raise InputError(f"The run {self.id} is damaged: its {name}.json cannot be read. Delete the run.") from None
+
+
+def survey(workspace: Workspace) -> tuple[list[tuple[Run, Plan, Status]], list[tuple[Run, str]]]:
+    """The runs that open, newest first, and what is wrong with each that does not."""
+    sound, damaged = [], []
+    for run in Run.all(workspace):
+        try:
+            sound.append((run, run.plan, run.status))
+        except InputError as error:
+            damaged.append((run, str(error)))
+    return sound, damaged

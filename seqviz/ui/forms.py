@@ -1,0 +1,64 @@
+"""Widgets made from a declaration of settings, and widgets that show a value kept elsewhere."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from seqviz.fields import Control
+from seqviz.nets.cells import CELLS
+from seqviz.ui import selection
+from seqviz.ui.text import plain
+
+
+def bound(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any]:
+    """Arguments for a widget that shows `value`, whoever set it, and calls `changed` with what the person enters."""
+    if st.session_state.get(key, ...) != value:
+        st.session_state[key] = value
+    return {"key": key, "on_change": lambda: changed(st.session_state[key])}
+
+
+def cell_title(name: str) -> str:
+    return CELLS[name].title if name in CELLS else name
+
+
+def widget(control: Control, value: Any, key: str, **extra: Any) -> Any:
+    """The right widget for one setting, starting at `value`."""
+    common = {"label": control.title, "help": control.help, "key": key, "persist_state": "session", **extra}
+    if control.kind == "boolean":
+        return st.toggle(value=value, **common)
+    if control.choices:
+        return st.selectbox(
+            options=control.choices, index=control.choices.index(value), format_func=cell_title, **common
+        )
+    if control.kind == "sizes":
+        return st.text_input(value=", ".join(map(str, value if isinstance(value, tuple | list) else [value])), **common)
+    number: Any = int if control.kind == "integer" else float
+    low, high = (None if edge is None else number(edge) for edge in (control.low, control.high))
+    step = 1 if number is int else 0.001 if 0 < value < 0.05 else 0.05
+    shown = "%d" if number is int else "%g"
+    return st.number_input(min_value=low, max_value=high, value=number(value), step=step, format=shown, **common)
+
+
+def sections(*names: str) -> str:
+    """A page's tabs, of which only the chosen one is computed. The address keeps the choice."""
+    key, slugs = f"section-{names[0]}", {name.lower().replace(" ", "-"): name for name in names}
+    if (linked := selection.from_link("section")) in slugs:
+        open_section(names[0], slugs[linked])
+    chosen: str = st.session_state.get(key, names[0])
+    keep = bound(f"{key}-tabs", chosen, lambda name: open_section(names[0], name))
+    st.segmented_control("Section", names, required=True, label_visibility="collapsed", **keep)
+    selection.to_link(
+        section=next(slug for slug, name in slugs.items() if name == chosen) if chosen != names[0] else None
+    )
+    return chosen
+
+
+def open_section(first: str, name: str) -> None:
+    """Turn the page whose first section is `first` to the section `name`."""
+    st.session_state[f"section-{first}"] = name
+
+
+def confirmed(label: str, question: str) -> bool:
+    """A button that asks once more, for what cannot be undone."""
+    return st.menu_button(label, [question], format_func=plain, icon=":material/delete:") is not None

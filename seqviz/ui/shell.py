@@ -1,0 +1,44 @@
+"""What surrounds every page: navigation, the workspace, and errors shown as messages."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from seqviz import paths
+from seqviz.runs.workspace import Workspace
+from seqviz.ui import caches, visitor
+from seqviz.ui.text import friendly
+
+PAGES = ("explore", "compare", "explain", "train", "models", "learn")
+_HERE = Path(__file__).parent
+
+
+def page_path(name: str) -> str:
+    """For `st.page_link` and `st.switch_page`."""
+    return str(paths.APP / "pages" / f"{name}.py")
+
+
+def main() -> None:
+    st.set_page_config("seqviz", str(_HERE / "icon.svg"), layout="wide", initial_sidebar_state=250)
+    page = _navigation()
+    st.logo(str(_HERE / "logo.svg"), icon_image=str(_HERE / "icon.svg"))
+    st.html(_HERE / "app.css")
+    st.session_state["in_shell"] = True
+    with friendly():
+        visitor.greet()
+        page.run()
+    caches.pool().warm()  # last, so that the page is drawn before a worker competes for the processor
+
+
+def enter() -> Workspace:
+    """The first line of every page."""
+    if not st.session_state.get("in_shell"):
+        # On a cold server Streamlit runs a linked page without app.py. Declaring the pages ends that mode for good.
+        _navigation()
+        st.rerun()
+    return visitor.workspace()
+
+
+def _navigation() -> "st.navigation.page.StreamlitPage":  # type: ignore[name-defined]
+    pages = [st.Page(page_path(name), title=name.title(), url_path=name) for name in PAGES]
+    return st.navigation(pages, position="top")
