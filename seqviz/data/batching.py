@@ -65,6 +65,8 @@ class Examples:
     def shuffled(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """One epoch of batches in random order, each of similar lengths so that little of it is padding."""
         order = np.argsort(self.lengths * rng.uniform(0.9, 1.1, len(self)))
+        if self.handover is not None:  # an encoder and its decoder are padded apart
+            order = order[np.argsort((self.handover + rng.integers(2, size=len(self)))[order] // 2, kind="stable")]
         batches = np.split(order, range(size, len(self), size))
         return [batches[index] for index in rng.permutation(len(batches))]
 

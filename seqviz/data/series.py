@@ -61,7 +61,7 @@ def _unevenness(dates: pd.DatetimeIndex) -> str | None:
     days = dates.to_numpy().astype("datetime64[D]")
     if dates.day.nunique() == 1 < dates.normalize().nunique() or dates.is_month_end.all():
         steps = np.diff(dates.year * 12 + dates.month)
-    elif (dates.dayofweek < 5).all() and len(set(days)) == len(days):
+    elif (dates.day_of_week < 5).all() and len(set(days)) == len(days):
         steps = np.busday_count(days[:-1], days[1:])
     else:
         steps = np.diff(dates.to_numpy())

@@ -68,7 +68,8 @@ class Forecast(Task):
 
     @classmethod
     def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
-        series, dropped = read_series(rows[[role for role in cls.roles if role in rows]])
+        used = [name for name, role in cls.roles.items() if not role.optional or (name in rows and any(rows[name]))]
+        series, dropped = read_series(rows[used])
         if (count := len(series)) < MIN_ROWS:
             raise InputError(f"Too few rows: {count} have values. Training needs at least {MIN_ROWS}.")
         parts = split_in_time(series, int(count * 0.7), int(count * 0.85))
@@ -155,7 +156,7 @@ class Forecast(Task):
         return scores
 
     def _usual(self, dates: Any) -> np.ndarray:
-        return np.array(self.seasons)[pd.DatetimeIndex(dates).dayofyear - 1]
+        return np.array(self.seasons)[pd.DatetimeIndex(dates).day_of_year - 1]
 
     def read(self, network: Network, given: Any, options: Spec) -> Reading:
         """Typed rows, a DataFrame, or a (steps, columns) array, all in the data's own units."""
@@ -231,7 +232,7 @@ def _scored(rows: pd.DataFrame) -> np.ndarray:
 
 
 def _seasons(dates: pd.Series, values: np.ndarray) -> list[float]:
-    days = dates.dt.dayofyear.to_numpy()
+    days = dates.dt.day_of_year.to_numpy()
     near = (np.minimum(abs(days - day), 366 - abs(days - day)) <= SEASON_DAYS for day in range(1, 367))
     means = [float(values[rows].mean()) for rows in near if rows.any()]
     return means if len(means) == 366 else []

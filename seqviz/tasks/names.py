@@ -132,4 +132,4 @@ class Names(Writer):
 
 
 def _key(category: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", category).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", category).casefold().split()).rstrip(".")

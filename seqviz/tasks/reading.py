@@ -83,7 +83,7 @@ def read(given: Any, tokenizer: Tokenizer | None, architecture: Architecture) ->
     if values.ndim != 2 or values.shape[1] != architecture.features:
         raise InputError(f"This model takes (steps, {architecture.features}) numbers, not shape {values.shape}.")
     check_length(steps := len(values))
-    batch = Batch(torch.tensor(values[None], dtype=torch.float32), torch.tensor([steps]))
+    batch = Batch(torch.tensor(values[None].copy(), dtype=torch.float32), torch.tensor([steps]))
     return Reading([str(step) for step in range(steps)], batch, [True] * steps, list(range(1, steps + 1)))
 
 

@@ -1,7 +1,5 @@
 """What the tasks that choose one of several outputs at each step have in common."""
 
-from typing import ClassVar
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,8 +16,6 @@ SCORED_STEPS = 4_096  # in one batch; each has an output for every token of the 
 class Stepwise(Task):
     """Loss and accuracy are means over the steps that have a target. The loss is in nats."""
 
-    smoothing: ClassVar[float] = 0.0  # the share of each training target that is spread over all outputs
-
     def answers(self, network: Network, batch: Batch, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
         """The raw outputs and the targets of the steps that have one."""
         assert batch.targets is not None
@@ -27,7 +23,7 @@ class Stepwise(Task):
         return network.head(network.run(batch, noise=noise)[asked], noise), batch.targets[asked]
 
     def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
-        return cross_entropy(*self.answers(network, batch, noise), label_smoothing=self.smoothing)
+        return cross_entropy(*self.answers(network, batch, noise))
 
     @torch.no_grad()
     def score(self, network: Network, examples: Examples) -> dict[str, float]:

@@ -139,7 +139,7 @@ class Tag(Stepwise):
         return examples.cut(settings.max_length) if training else examples
 
     def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
-        """Here a tag that training never met counts as a mistake. Words outside the vocabulary are also scored apart."""
+        """Here a tag that training never met counts as a mistake. Unknown words are also scored apart."""
         examples = self.examples(rows, settings)
         assert examples.targets is not None
         scored, new = examples.targets != IGNORE, examples.inputs[:, 0] == self.tokenizer.unknown

@@ -35,7 +35,6 @@ class Translate(Writer):
     title = "Translate"
     rank = 3
     corpus = "dates"
-    smoothing = 0.1
     defaults = {"tokens": "subword", "vocabulary": 3_000, "hidden": 96, "embedding": 64, "gate_bias": "forget-one"}
     roles = {
         "source": Role(("input", "from", "original", "question", "english"), nth_of_two(0)),

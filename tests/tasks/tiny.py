@@ -1,0 +1,57 @@
+"""A small model with random weights for each task, fitted to a few rows written here."""
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+
+from seqviz.model import Model
+from seqviz.nets.cells import CELLS
+from seqviz.nets.network import Network
+from seqviz.settings import Settings
+from seqviz.tasks import task_named
+from tests.builders import randomise
+
+_TEXT = pd.DataFrame({"text": ["the cat sat on the mat.", "the dog didn't sit, it ran!", "", "  a cat ran on."]})
+_rng = np.random.default_rng(0)
+ROWS = {
+    "generate": _TEXT,
+    "window": _TEXT,
+    "tag": pd.DataFrame(
+        [
+            ("The cat sat .", "DET NOUN VERB PUNCT"),
+            ("Cats ran", "NOUN VERB"),
+            ("The dog sat on it", "DET NOUN VERB X X"),
+        ],
+        columns=["text", "tags"],
+    ),
+    "translate": pd.DataFrame(
+        [("the cat", "Le chat"), ("Tom sat on it.", "Voici Tom."), ("a dog", "Un chien de Tom"), ("ran", "Vite")],
+        columns=["source", "target"],
+    ),
+    "names": pd.DataFrame(
+        [("Elvish", "Lael"), ("Elvish", "Aelira"), ("Old Orcish", "Grok"), ("Old Orcish", "Ug")],
+        columns=["category", "name"],
+    ),
+    "forecast": pd.DataFrame(
+        {
+            "date": pd.date_range("2020-01-01", periods=40),
+            "high": 15 + 5 * _rng.normal(size=40),
+            "rain": _rng.normal(size=40).clip(0),
+        }
+    ),
+}
+TRAINABLE = [name for name, cell in CELLS.items() if cell.trainable]
+shapes = st.fixed_dictionaries(
+    {"cell": st.sampled_from(TRAINABLE), "layers": st.integers(1, 2), "seed": st.integers(0, 99)}
+)
+
+
+def tiny(name, **chosen):
+    kind = task_named(name)
+    settings = Settings(**{**kind.defaults, "hidden": 6, "embedding": 4, "max_length": 8, **chosen})
+    task = kind.fit(ROWS[name], settings)
+    return Model(name, randomise(Network(task.architecture(settings)), settings.seed, 1.0), task, settings)
+
+
+def close(a, b):
+    np.testing.assert_allclose(a, b, atol=1e-4, rtol=0)
