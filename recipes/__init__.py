@@ -14,11 +14,11 @@ from seqviz.training.loop import Trainer
 from seqviz.training.setup import fresh_model, prepare, settings_for
 
 
-def fit(corpus: Corpus, **chosen: Any) -> Model:
-    """Train, printing each validation."""
+def fit(corpus: Corpus, start: Model | None = None, **chosen: Any) -> Model:
+    """Train a fresh model, or go on from `start`, printing each validation."""
     settings = settings_for(corpus, **chosen)
-    data = prepare(corpus, settings)
-    trainer = Trainer(fresh_model(data, settings), data, settings)
+    data = prepare(corpus, settings, start.task if start else None)
+    trainer = Trainer(replace(start, settings=settings) if start else fresh_model(data, settings), data, settings)
     for point in trainer.run():
         if point.validation:
             scores = ", ".join(f"{name} {value:.4f}" for name, value in point.validation.items())
@@ -26,11 +26,11 @@ def fit(corpus: Corpus, **chosen: Any) -> Model:
     return trainer.result()
 
 
-def fit_large(corpus: Corpus, **chosen: Any) -> Model:
+def fit_large(corpus: Corpus, start: Model | None = None, **chosen: Any) -> Model:
     """`fit`, multiplying in bfloat16 on a CPU that has it: twice as fast from about 256 units. Weights stay float32."""
     native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     with torch.autocast("cpu", torch.bfloat16, enabled=native, cache_enabled=False):
-        return fit(corpus, **chosen)
+        return fit(corpus, start, **chosen)
 
 
 def publish(name: str, model: Model, tests: list[Corpus], **card: Any) -> Model:

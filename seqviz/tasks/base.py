@@ -63,6 +63,13 @@ class Task(Spec):
         """Clean and split a person's rows, whose columns are the `roles` and hold text."""
         raise InputError(f"A model for the task {cls.name!r} cannot be trained on a file.")
 
+    def clean(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A person's rows as `examples` takes them, unsplit, for scoring or fine-tuning a trained model."""
+        filled = rows[(rows != "").all(axis=1)].reset_index(drop=True)
+        if filled.empty:
+            raise InputError(f"No row has both {' and '.join(rows)}. Fill in at least one.")
+        return filled
+
     @classmethod
     @abstractmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:

@@ -14,6 +14,11 @@ def nth_of_two(place: int) -> Callable[[pd.DataFrame], list[str]]:
     return lambda cells: [cells.columns[0]] if cells.shape[1] == 2 - place else []
 
 
+def shortest(texts: pd.Series) -> tuple[str, ...]:
+    """A few of a person's texts to open the explorer on: short ones, of several words if there are any."""
+    return tuple(sorted(texts.unique(), key=lambda text: (len(text.split()) < 4, len(text)))[:3])
+
+
 def complete(rows: pd.DataFrame, key: str) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows with no empty cell, if they hold enough different `key`s, and how many went for each reason."""
     skipped = {}

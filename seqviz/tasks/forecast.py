@@ -54,10 +54,12 @@ class Forecast(Task):
     defaults = {"cell": "gru", "max_length": 28, "rate": 0.005, "gate_bias": "default"}
     roles = {
         DATE: Role(("datetime", "timestamp", "day", "month", "time", "year", "datum"), _dated, optional=True),
-        "value": Role(("high", "temp_max", "tmax", "temperature", "target", "y", "sales", "close"), _numeric),
+        "value": Role(("target", "y", "sales", "close", "high", "temp_max", "tmax", "temperature"), _numeric),
+        "low": Role(("temp_min", "tmin"), optional=True),
         RAIN: Role(("precipitation", "rainfall", "prcp"), optional=True),
+        "wind": Role(("wind_speed", "awnd"), optional=True),
     }
-    file_help = "A column of numbers at even steps in time; if you like, also their dates and the rain that fell."
+    file_help = "A column of numbers at even steps in time; if you like, also dates, the low, the rain and the wind."
 
     columns: tuple[str, ...]
     centre: tuple[float, ...]  # of each column in the training rows, as is everything here
@@ -68,14 +70,21 @@ class Forecast(Task):
 
     @classmethod
     def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
-        used = [name for name, role in cls.roles.items() if not role.optional or (name in rows and any(rows[name]))]
-        series, dropped = read_series(rows[used])
+        series, dropped = read_series(cls._filled(rows))
         if (count := len(series)) < MIN_ROWS:
             raise InputError(f"Too few rows: {count} have values. Training needs at least {MIN_ROWS}.")
         parts = split_in_time(series, int(count * 0.7), int(count * 0.85))
         sample = as_typed(parts[0].drop(columns=HISTORY).tail(SAMPLE_ROWS))
         skipped = {"no value, at the start or the end": dropped}
         return Corpus(name, cls.name, *parts, samples=(sample,), skipped=skipped)
+
+    @classmethod
+    def _filled(cls, rows: pd.DataFrame) -> pd.DataFrame:
+        """The columns in the order of the roles, without optional ones that are empty."""
+        return rows[[name for name, role in cls.roles.items() if not role.optional or any(rows.get(name, ()))]]
+
+    def clean(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return read_series(self._filled(rows))[0].rename(columns={"value": self.columns[0]})
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
@@ -231,11 +240,11 @@ def _scored(rows: pd.DataFrame) -> np.ndarray:
     return (np.arange(len(rows)) > 0) & ~np.asarray(rows.get(HISTORY, False))
 
 
-def _seasons(dates: pd.Series, values: np.ndarray) -> list[float]:
+def _seasons(dates: pd.Series, values: np.ndarray) -> tuple[float, ...]:
     days = dates.dt.day_of_year.to_numpy()
     near = (np.minimum(abs(days - day), 366 - abs(days - day)) <= SEASON_DAYS for day in range(1, 367))
     means = [float(values[rows].mean()) for rows in near if rows.any()]
-    return means if len(means) == 366 else []
+    return tuple(means) if len(means) == 366 else ()
 
 
 def _short(dates: pd.DatetimeIndex) -> list[str]:

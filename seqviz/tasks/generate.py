@@ -33,7 +33,7 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
 
 class Continuation(Sampling):
     length: int = Field(
-        0,
+        default=0,
         title="Length",
         description="How many tokens to write after the prompt; 0 only reads it.",
         ge=0,
@@ -57,7 +57,7 @@ class Generate(Writer):
     defaults = {"tokens": "character", "hidden": 128, "max_length": 64, "gate_bias": "default"}
     Options: ClassVar[type[Spec]] = Continuation
     roles = {"text": Role(("line", "sentence", "content", "body"), _longest)}
-    suffixes = (".txt", ".md", ".py")
+    suffixes: ClassVar[tuple[str, ...]] = (".txt", ".md", ".py")
     file_help = "Plain text, the more the better; or a table with a column of text."
 
     opening: str = ""  # the commonest token that starts a line, for `preview` to go on from
@@ -73,7 +73,11 @@ class Generate(Writer):
         text = "\n".join(rows["text"])
         if len(text.strip()) < MIN_CHARACTERS:
             raise InputError(f"Too little text: {len(text.strip())} characters. Give at least {MIN_CHARACTERS}.")
-        return Corpus(name, cls.name, *split_in_order(text, 0.8, 0.9))
+        return Corpus(name, cls.name, *split_in_order(text, 0.8, 0.9), samples=(text.strip()[:SHORT_TEXT],))
+
+    def clean(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Empty lines are part of a text."""
+        return rows
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:

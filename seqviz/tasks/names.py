@@ -59,8 +59,9 @@ class Names(Writer):
         skipped[f"a category with fewer than {MIN_NAMES} different names"] = int(rare.sum())
         parts = split(rows[~rare].rename(columns={"name": "text"}), by="category")
         train, validation, test = (part.rename(columns={"text": "name"}) for part in parts)
-        known = [part[part["category"].isin(train["category"])] for part in (validation, test)]
-        return Corpus(name, cls.name, train, known[0], known[1], skipped=skipped)
+        validation, test = (part[part["category"].isin(train["category"])] for part in (validation, test))
+        samples = tuple(train["category"].value_counts().index[:6])
+        return Corpus(name, cls.name, train, validation, test, samples=samples, skipped=skipped)
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:

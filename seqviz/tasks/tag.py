@@ -23,7 +23,7 @@ from seqviz.nets.architecture import Architecture, Table
 from seqviz.nets.network import Batch, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role
-from seqviz.tasks.columns import complete, nth_of_two
+from seqviz.tasks.columns import complete, nth_of_two, shortest
 from seqviz.tasks.reading import Reading, Readout, check_length, check_text
 from seqviz.tasks.stepwise import Stepwise, likeliest
 
@@ -86,7 +86,8 @@ class Tag(Stepwise):
         if len(used := set(" ".join(rows["tags"]).split())) < 2:
             raise InputError(f"Every word has the tag {used.pop()!r}. A tagger needs at least two.")
         skipped["not as many tags as words"] = int(uneven.sum())
-        return Corpus(name, cls.name, *split(rows, by=None), skipped=skipped)
+        train, validation, test = split(rows, by=None)
+        return Corpus(name, cls.name, train, validation, test, samples=shortest(validation["text"]), skipped=skipped)
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:

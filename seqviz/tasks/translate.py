@@ -19,7 +19,7 @@ from seqviz.nets.architecture import Architecture, Dense
 from seqviz.nets.network import Batch, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role
-from seqviz.tasks.columns import complete, nth_of_two
+from seqviz.tasks.columns import complete, nth_of_two, shortest
 from seqviz.tasks.reading import Reading, Readout, read
 from seqviz.tasks.writing import END, Writer
 
@@ -51,7 +51,7 @@ class Translate(Writer):
         rows, skipped = complete(rows, "source")
         parts = split(rows.rename(columns={"source": "text"}), by=None)
         train, validation, test = (part.rename(columns={"text": "source"}) for part in parts)
-        return Corpus(name, cls.name, train, validation, test, skipped=skipped)
+        return Corpus(name, cls.name, train, validation, test, samples=shortest(validation["source"]), skipped=skipped)
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
@@ -122,7 +122,8 @@ class Translate(Writer):
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         readings = [read(given, self.tokenizer, network.architecture) for given in inputs]
-        sources, found = Examples.of([reading.batch.inputs[0].numpy() for reading in readings]), {}
+        sources = Examples.of([reading.batch.inputs[0].numpy() for reading in readings])
+        found: dict[int, str] = {}
         for rows in sources.by_length(2_048):
             found.update(zip(rows, map(self.text, self.decode(network, sources.batch(rows))), strict=True))
         return pd.DataFrame({"translation": [found[row] for row in range(len(sources))]})

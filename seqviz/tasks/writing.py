@@ -25,10 +25,16 @@ _NEEDLESS_SPACE = re.compile(r" (?=[.,;:!?)%]|n't\b|'(?:s|re|ve|ll|d|m)\b|['-] \
 
 class Sampling(Spec):
     temperature: float = Field(
-        0.8, title="Temperature", description="0 always takes the likeliest token; higher is wilder.", ge=0, le=3
+        default=0.8,
+        title="Temperature",
+        description="0 always takes the likeliest token; higher is wilder.",
+        ge=0,
+        le=3,
     )
-    top_k: int = Field(0, title="Top k", description="Choose among only this many tokens; 0 for all.", ge=0, le=1000)
-    seed: int = Field(0, title="Seed", description="The same seed gives the same text.", ge=0, le=2**31 - 1)
+    top_k: int = Field(
+        default=0, title="Top k", description="Choose among only this many tokens; 0 for all.", ge=0, le=1000
+    )
+    seed: int = Field(default=0, title="Seed", description="The same seed gives the same text.", ge=0, le=2**31 - 1)
 
 
 class Sampler:
@@ -112,7 +118,7 @@ class Writer(Stepwise):
             possible = (following < scores.shape[1]).nonzero()[:, 0]
             surprise[possible.numpy() + first + 1] = -scores[possible, following[possible]].numpy()
         names = [_plain(name).translate(_VISIBLE) for name in self.output_names(network)]
-        choices = [[] for _ in range(first)] + likeliest(scores.exp(), names)
+        choices = [list[tuple[str, float]]() for _ in range(first)] + likeliest(scores.exp(), names)
         return Readout(
             title="Surprise at each token, in nats",
             curves={"surprise": surprise, "doubt about the next": doubt},

@@ -10,6 +10,7 @@ from seqviz.data.corpora import source
 from seqviz.data.corpus import Corpus
 from seqviz.model import Model
 from seqviz.tasks import task_named
+from seqviz.tasks.files import OwnData
 from seqviz.training.loop import Trainer
 from seqviz.training.setup import fresh_model, prepare, settings_for
 from tests.tasks.tiny import ROWS, close, shapes, tiny
@@ -107,3 +108,11 @@ def test_an_edit_reaches_the_readout(name):
         plain, edited = (model.trace(INPUTS[name], edits) for edits in ([], [seqviz.Clamp("hidden", 0.0)]))
     first = next(iter(plain.readout.curves))
     assert not np.allclose(plain.readout.curves[first], edited.readout.curves[first], equal_nan=True)
+
+
+@each_task
+def test_a_trained_model_scores_a_persons_rows_as_it_does_its_own(name):
+    model = tiny(name)
+    rows = model.task.clean(OwnData.of(ROWS[name], name).rows())
+    expected = ROWS[name].assign(text=ROWS[name]["text"].str.strip()) if "text" in rows else ROWS[name]
+    assert model.evaluate(rows) == pytest.approx(model.evaluate(expected))
