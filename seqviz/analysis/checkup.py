@@ -23,7 +23,7 @@ TOO_MANY = 0.1  # of a layer's units: a few odd ones do no harm
 DEAD = 1e-3  # standard deviation
 PINNED, PINNED_SHARE = 0.95, 0.9  # beyond ±0.95 at nine tokens in ten
 TWINS = 0.999  # correlation
-LONG, LARGE, GROWTH = 512, 20.0, 1.5  # in 512 steps a value passes 20, and half as much again as at step 256
+LONG, LARGE, GROWTH = 512, 20.0, 1.5  # a value passes 20 in a long input, and half as much again as at its middle
 SHORT = 1 / 8  # of the input's length
 UNKNOWN = 0.2
 REPEATS, DRIFT = 8, 0.25  # said 8 times over, the mean answer moves by this much
@@ -111,9 +111,10 @@ def _repeated(passages: Passages, lengths: np.ndarray) -> Passages:
 def _growth(model: Model, passages: Passages, progress: Progress) -> Finding:
     few = passages.select(np.random.default_rng(0).permutation(len(passages))[:8])
     places = [place for place in Place.all(model) if place.layer < len(model.network.architecture.layers)]
+    long = 2 * int(np.clip(2 * np.percentile(passages.examples.lengths, 95), 16, LONG / 2))
     sizes: dict[Place, list[Tensor]] = defaultdict(list)
-    for found in states(model, _repeated(few, np.full(len(few), LONG)), places, progress, "Reading long inputs"):
-        size = found.signals[model.network.weights(*found.place).cell.states[-1]].abs().unflatten(0, (-1, LONG))
+    for found in states(model, _repeated(few, np.full(len(few), long)), places, progress, "Reading long inputs"):
+        size = found.signals[model.network.weights(*found.place).cell.states[-1]].abs().unflatten(0, (-1, long))
         size = size if found.place.direction == "forward" else size.flip(1)
         sizes[found.place].append(size.nan_to_num(torch.inf, torch.inf).unflatten(1, (2, -1)).amax(2))
     halves = {place: torch.cat(parts).median(0).values for place, parts in sizes.items()}
@@ -121,7 +122,7 @@ def _growth(model: Model, passages: Passages, progress: Progress) -> Finding:
         model,
         "Growing memory",
         {place: (late > LARGE) & (late >= GROWTH * early) for place, (early, late) in halves.items()},
-        f"pass ±{LARGE:g} within {LONG} steps and keep growing",
+        f"pass ±{LARGE:g} within {long} steps and keep growing",
         "Such a unit stops responding in a long input. Train on longer sequences, or add weight decay.",
     )
 

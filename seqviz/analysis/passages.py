@@ -16,6 +16,7 @@ from seqviz import paths
 from seqviz.data.batching import Examples
 from seqviz.data.corpora import Source, source, sources
 from seqviz.data.corpus import Corpus
+from seqviz.data.series import HISTORY, as_typed
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError
 from seqviz.model import Model
@@ -33,22 +34,36 @@ PARAGRAPH = re.compile(r"(?=\S)(?:[\s\S]{1,400}\Z|[\s\S]{1,400}\n|[\s\S]{1,400}\
 
 def corpora_for(model: Model, folder: Path | None = None) -> list[Source]:
     """The corpora of the model's task that load with no network, those that it was trained or scored on first."""
-    ready = [s for s in sources().values() if s.task == model.task.name and s.is_ready(folder or paths.data())]
-    trained, scored = (re.findall(r"[\w-]+", text.lower()) for text in (model.card.data, " ".join(model.card.scores)))
-    return sorted(ready, key=lambda s: (s.name not in trained, s.name not in scored, not s.downloads))
+    known = dict(sources())
+    with suppress(InputError):  # a generated corpus may carry its size in its name
+        known[model.card.data] = source(model.card.data)
+    ready = [s for s in known.values() if s.task == model.task.name and s.is_ready(folder or paths.data())]
+    named = re.findall(r"[\w-]+", " ".join([model.card.data, *model.card.scores]).lower())
+    return sorted(ready, key=lambda s: (s.name not in named, not s.downloads, s.name != model.task.corpus))
 
 
-def paragraphs(text: str) -> list[str]:
-    """A long text as inputs of a few hundred characters, cut at the ends of lines or words."""
-    return PARAGRAPH.findall(text)
+def all_rows(corpus: Corpus) -> pd.DataFrame:
+    """Its three parts together, for a model that was trained on none of them."""
+    rows = pd.concat([corpus.train, corpus.validation, corpus.test], ignore_index=True)
+    return rows[~rows[HISTORY]] if HISTORY in rows else rows
+
+
+def paragraphs(model: Model, text: str) -> list[str]:
+    """A long text as inputs of a few hundred characters: a line each, unless the model reads line breaks."""
+    whole = model.task.tokenizer is not None and "\n" in model.task.tokenizer.ids
+    return [part for line in ([text] if whole else text.splitlines()) for part in PARAGRAPH.findall(line)]
 
 
 def excerpt(pieces: list[str], step: int, span: int = 1, context: int = 70) -> dict[str, Any]:
     """`span` pieces from `step` on, with about `context` characters before them and half as many after."""
-    ends = np.cumsum([len(piece) for piece in pieces])
+    ends = np.cumsum([max(len(piece), 1.5) for piece in pieces])  # single letters are set wider
     start = min(int(np.searchsorted(ends, ends[step] - context)), step)
     stop = int(np.searchsorted(ends, ends[step + span - 1] + context // 2, "right"))
-    parts = {"before": pieces[start:step], "token": pieces[step : step + span], "after": pieces[step + span : stop]}
+    parts = {
+        "before": ["…"] * bool(start) + pieces[start:step],
+        "token": pieces[step : step + span],
+        "after": pieces[step + span : stop],
+    }
     return {key: "".join(part) for key, part in parts.items()} | {"pieces": pieces[start:stop], "focus": step - start}
 
 
@@ -58,6 +73,8 @@ class Passages:
     name: str
     examples: Examples
     given: Sequence[Any] | None = None  # each passage as it would be typed, where it has a row to itself
+    series: pd.DataFrame | None = None  # the rows, where each is one step
+    unscored: str = "These inputs come with no right answers. Choose a corpus, or a file that has them."
 
     @classmethod
     def of(cls, model: Model, data: Data = None, tokens: int = TOKENS, name: str = "your data") -> "Passages":
@@ -78,8 +95,18 @@ class Passages:
             return cls.of(model, data.test, tokens, data.name)
         if not len(data):
             raise InputError("There is nothing to read. Give at least one row or input.")
-        examples, given = _rows(model, data, tokens) if isinstance(data, pd.DataFrame) else _inputs(model, data, tokens)
-        return cls(model, name, replace(examples, lengths=examples.lengths.clip(max=MAX_STEPS)), given).sample(tokens)
+        if not isinstance(data, pd.DataFrame):
+            return cls(model, name, *_inputs(model, data, tokens))
+        try:
+            examples, given = _rows(model, data, tokens)
+        except InputError as error:  # text with other labels, or none, can still be read
+            if "text" not in data or not model.task.tokenizer:
+                raise
+            texts = data["text"].dropna().sample(frac=1, random_state=0)
+            return replace(cls.of(model, [text for text in texts if text.strip()], tokens, name), unscored=str(error))
+        stepwise = not model.task.tokenizer and len(data) == len(examples.inputs)
+        series = data.drop(columns=HISTORY, errors="ignore") if stepwise else None
+        return cls(model, name, examples.cut(MAX_STEPS), given, series).sample(tokens)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -97,19 +124,28 @@ class Passages:
         order = np.random.default_rng(0).permutation(len(self))
         return self.select(np.sort(order[: np.searchsorted(self.examples.lengths[order].cumsum(), tokens) + 1]))
 
-    def inputs(self, passage: int) -> np.ndarray:
+    def _steps(self, passage: int) -> slice:
         start = self.examples.starts[passage]
-        return self.examples.inputs[start : start + self.examples.lengths[passage]]
+        return slice(start, start + self.examples.lengths[passage])
+
+    def inputs(self, passage: int) -> np.ndarray:
+        return self.examples.inputs[self._steps(passage)]
+
+    def original(self, passage: int) -> Any:
+        """The passage as it came: its text, array or rows. None if it was cut from a longer text."""
+        if self.series is not None:
+            return self.series.iloc[self._steps(passage)]
+        return None if self.given is None else self.given[passage]
 
     def pieces(self, passage: int) -> list[str]:
         """The text of each step, with the space before it. As typed where that is known, else as the model has it."""
-        inputs, tokenizer = self.inputs(passage), self.model.task.tokenizer
+        inputs, tokenizer, typed = self.inputs(passage), self.model.task.tokenizer, self.original(passage)
         if not self.model.network.architecture.tables:
-            return [f" {value:.2g}" for value in inputs[:, 0]]
+            names = range(len(inputs)) if typed is None else self.model.read(typed).tokens
+            return [f" {name} ·" for name in names]
         ids = inputs.reshape(len(inputs), -1)[:, 0].tolist()
         if tokenizer is None:
             return [f" {index}" for index in ids]
-        typed = None if self.given is None else self.given[passage]
         pieces = _as_typed(tokenizer, typed, ids) if isinstance(typed, str) else []
         known, gap = tokenizer.vocabulary, " " * (tokenizer.kind == "word")
         rest = (known[i] if i < len(known) and i != tokenizer.unknown else "�" for i in ids[len(pieces) :])
@@ -122,12 +158,12 @@ class Passages:
 
     def text(self, passage: int) -> str:
         """What to type into the explorer to see this passage."""
-        given = None if self.given is None else self.given[passage]
-        if isinstance(given, str):
-            return given
-        inputs = self.inputs(passage)
+        given = self.original(passage)
+        if isinstance(given, str | pd.DataFrame):
+            return given if isinstance(given, str) else as_typed(given)
         if self.model.task.tokenizer is None:
-            return "; ".join(" ".join(f"{value:g}" for value in np.ravel(step)) for step in inputs)
+            steps = self.inputs(passage) if given is None else given
+            return "; ".join(" ".join(f"{value:.9g}" for value in np.ravel(step)) for step in steps)
         return re.sub(r"(?<=\w) (?='(?:s|re|ve|ll|d|m)\b)", "", "".join(self.pieces(passage)))
 
     def label(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from seqviz.nets.anatomy import Memory, Share
 from seqviz.tracing.edits import indices
 from seqviz.tracing.trace import Pass, Trace
 
-START = "(start)"
+START = "(given)"
 
 
 def memory(trace: Trace, *, step: int | None = None, layer: int = -1, direction: str | None = None) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def memory(trace: Trace, *, step: int | None = None, layer: int = -1, direction:
 
     One row for each step read so far and each unit: `step`, `token`, `unit`, `written`, `kept` (the share of it that
     the gates have let survive) and `part`, their product. A unit's parts sum to its state. A state that was handed
-    over, as to a decoder, has the token "(start)" and the step just before the first one read.
+    over, as to a decoder, has the token "(given)" and the step just before the first one read.
     """
     found = trace.at(layer, direction)
     gated, stride = _gated(found), 1 if found.direction == "forward" else -1

@@ -67,6 +67,13 @@ def find_units(model: Model, wanted: str | Property, data: Data = None, *, progr
     return passages.label(table)
 
 
+def testable(passages: Passages) -> list[str]:
+    """The names of the built-in properties that change in enough of these passages for `find_units`."""
+    few = passages.sample(20_000)
+    measures = {name: _Measure(few, name) for name in PROPERTIES}
+    return [name for name, measure in measures.items() if sum(np.ptp(measure.of(n)) > 0 for n in range(len(few))) >= 10]
+
+
 class _Measure:
     """A property at each step of the passages, with a count of those in which it changes."""
 

@@ -19,6 +19,7 @@ from seqviz.tracing.trace import Trace
 
 SHUT, OPEN = 0.1, 0.9  # a gate beyond these is saturated
 MAX_SPAN = 40
+SPARE = 8  # hits looked at for each one wanted
 
 
 def contexts(
@@ -44,8 +45,10 @@ def contexts(
     for found in states(model, passages, [place], progress, f"Following unit {unit}", gates=signal != "hidden"):
         values = found.signals[signal][:, indices([unit], found.signals[signal].shape[1], "unit")[0]].numpy()
         for end, sign in (("highest", 1), ("lowest", -1)):
-            rows = best[end] + [_hit(found, row, values) for row in strongest(sign * values, found.passage, count)]
-            best[end] = sorted(rows, key=lambda row: row["value"], reverse=sign > 0)[:count]
+            rows = best[end] + [
+                _hit(found, row, values) for row in strongest(sign * values, found.passage, SPARE * count)
+            ]
+            best[end] = _best(passages, rows, count, sign)
     return passages.label(pd.DataFrame([{"end": end} | _shown(passages, row) for end in best for row in best[end]]))
 
 
@@ -53,6 +56,14 @@ def _hit(found: States, row: int, values: np.ndarray) -> dict[str, Any]:
     same = found.passage == found.passage[row]
     where = {"passage": int(found.passage[row]), "step": int(found.step[row])}
     return where | {"value": float(values[row]), "first": int(found.step[same][0]), "values": values[same]}
+
+
+def _best(passages: Passages, hits: list[dict[str, Any]], count: int, sign: int = 1) -> list[dict[str, Any]]:
+    """The strongest hits. Where passages overlap, each place in the corpus counts once."""
+    places: dict[int, dict[str, Any]] = {}
+    for hit in sorted(hits, key=lambda hit: -sign * hit["value"]):
+        places.setdefault(passages.examples.starts[hit["passage"]] + hit["step"], hit)
+    return list(places.values())[:count]
 
 
 def _shown(passages: Passages, hit: dict[str, Any], span: int = 1) -> dict[str, Any]:
@@ -125,11 +136,11 @@ def similar(
         scores = np.full(len(found.step), -np.inf)
         whole = np.flatnonzero(found.passage[:spans] == found.passage[span - 1 :])
         scores[whole] = (agreement / (size * wanted.norm()).clamp(min=1e-12)).numpy()[whole]
-        for row in strongest(scores, found.passage, count):
+        for row in strongest(scores, found.passage, SPARE * count):
             if np.isfinite(scores[row]):
                 inside = (np.arange(len(scores)) >= row) & (np.arange(len(scores)) < row + span)
                 best.append(_hit(found, row, np.where(inside, scores[row], 0)))
-        best = sorted(best, key=lambda row: -row["value"])[:count]
+        best = _best(passages, best, count)
     if not best:
         raise InputError(f"No passage of {passages.name} has {span} steps. Choose a shorter span.")
     return passages.label(pd.DataFrame([_shown(passages, row, span) for row in best]))

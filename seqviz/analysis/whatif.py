@@ -72,16 +72,18 @@ def typed_steps(trace: Trace, text: str) -> list[int]:
 def changes(
     before: Trace, after: Trace, *, units: Sequence[int] | None = None, layer: int = -1, direction: str | None = None
 ) -> pd.DataFrame:
-    """Each signal in two traces: `signal`, `step`, `before` and `after` (means over `units`), and `moved`.
+    """Each signal in two traces: `signal`, `step`, `before`, `after` and `moved`, the mean distance between the two.
 
-    `moved` is the mean distance between the two over those units. Past the end of the shorter trace it is NaN.
+    Over several `units`, `before` and `after` are mean sizes, since signs would cancel.
+    Past the end of a trace there is NaN.
     """
     parts = []
     old, new = before.at(layer, direction), after.at(layer, direction)
     for name, values in old.signals.items():
         chosen = slice(None) if units is None else indices(units, values.shape[1], "unit")
         a, b = (pd.DataFrame(p.signals[name][:, chosen], np.arange(p.steps) + p.start) for p in (old, new))
-        part = pd.DataFrame({"before": a.mean(axis=1), "after": b.mean(axis=1), "moved": (a - b).abs().mean(axis=1)})
+        columns = {"before": a, "after": b} if a.shape[1] == 1 else {"before": a.abs(), "after": b.abs()}
+        part = pd.DataFrame({key: each.mean(axis=1) for key, each in (columns | {"moved": (a - b).abs()}).items()})
         parts.append(part.rename_axis("step").reset_index().assign(signal=name))
     return pd.concat(parts, ignore_index=True)[["signal", "step", "before", "after", "moved"]]
 

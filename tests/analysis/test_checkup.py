@@ -35,7 +35,7 @@ def duplicate(model):
 
 def growing(model):
     wire(model, "forget", 3, SURE)
-    wire(model, "candidate", 3, 0.3)
+    wire(model, "candidate", 3, 0.5)
     model.network.output_weight[0, 3] = 0
 
 

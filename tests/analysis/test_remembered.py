@@ -25,7 +25,7 @@ def test_the_parts_sum_to_the_state(cell, direction, step):
 
 
 def test_a_counter_holds_one_part_for_each_bracket():
-    parts = analysis.memory(bracket_counter().trace("a(b(c)")).query("unit == @COUNTER")
+    parts = analysis.memory(bracket_counter().trace("a(b(c)")).query(f"unit == {COUNTER}")
     np.testing.assert_allclose(parts["part"], [0, 1, 0, 1, 0, -1], atol=1e-5)
 
 

@@ -22,7 +22,7 @@ def test_confusion_and_mistakes_agree_with_predict():
     assert confusion.attrs["accuracy"] == model.evaluate(rows)["accuracy"]
     worst = rows.query("label != predicted").nlargest(5, "confidence")
     assert (mistakes["before"] + mistakes["token"]).tolist() == worst["text"].tolist()
-    assert mistakes["confidence"].tolist() == pytest.approx(worst["confidence"].tolist(), abs=1e-5)
+    assert mistakes["size"].tolist() == pytest.approx(worst["confidence"].tolist(), abs=1e-5)
 
 
 @pytest.mark.parametrize(

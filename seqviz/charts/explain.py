@@ -1,0 +1,181 @@
+"""Charts that explain one input. Steps run across, labelled by their tokens."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from seqviz.charts import palette
+
+HEIGHT = 380
+MOST_LABELS = 60
+MOST_BARS = 120  # a longer input shows the steps nearest the one in question
+FLOOR = 1e-12  # of the largest gradient: a log scale needs a bottom
+LEGEND = alt.Legend(orient="top", title=None, labelLimit=260, symbolStrokeWidth=2.5, padding=0, offset=10)
+_LOG = alt.Scale(type="log", nice=False, padding=16)
+_VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
+
+
+def visible(token: str) -> str:
+    """A token that is only white space, as something that can be seen."""
+    return token.translate(_VISIBLE) if token.isspace() else token
+
+
+def number(field: str, form: str = ".3~g") -> alt.Tooltip:
+    return alt.Tooltip(f"{field}:Q", format=form, title=field.replace("_", " "))
+
+
+def _token_axis(tokens: Sequence[str], steps: Sequence[int], most: int = MOST_LABELS) -> alt.Axis:
+    """Tokens where they all fit, else step numbers."""
+    steps = sorted({int(step) for step in steps})
+    labels = {str(step): visible(tokens[step]) if 0 <= step < len(tokens) else "" for step in steps}
+    if len(steps) > most:
+        return alt.Axis(title="step", values=steps[:: math.ceil(len(steps) / 8)], labelAngle=0, grid=False, format="d")
+    usual = np.percentile([len(label) for label in labels.values()], 80)
+    slanted = bool(usual > 1.5 and len(steps) * usual > 1.2 * most)
+    return alt.Axis(
+        title=None,
+        values=steps,
+        labelExpr=f"{json.dumps(labels)}[datum.value]",
+        labelAngle=-50 * slanted,
+        labelOverlap=False,
+        labelFlush=False,
+        labelLimit=80 if slanted else max(14, 15 * most // len(steps)),
+        grid=False,
+    )
+
+
+def _log_axis(values: pd.Series) -> alt.Axis:
+    """Powers of ten, with 2 and 5 between them over a short range."""
+    low, high = np.log10([values.min(), values.max()]) if len(values) else (0, 0)
+    powers = range(math.floor(low), math.ceil(high) + 1, 1 + int(high - low) // 8)
+    ticks = [digit * 10.0**power for power in powers for digit in ((1, 2, 5) if high - low < 2.5 else (1,))]
+    return alt.Axis(values=ticks, labelExpr="format(datum.value, ',~g')")
+
+
+def _across(tokens: Sequence[str], steps: pd.Series, most: int = MOST_LABELS) -> alt.X:
+    scale = alt.Scale(domain=[int(steps.min()) - 0.4, int(steps.max()) + 0.4], nice=False, zero=False)
+    return alt.X("step:Q", axis=_token_axis(tokens, steps.tolist(), most), scale=scale)
+
+
+def _nearest(table: pd.DataFrame, step: int) -> pd.DataFrame:
+    return table.loc[(table["step"] - step).abs().nsmallest(MOST_BARS).index].sort_values("step")
+
+
+def gradient_lines(tables: Mapping[str, pd.DataFrame], cells: Mapping[str, str], tokens: Sequence[str]) -> alt.Chart:
+    """Tables from `gradients` by model name, lined up at the first one's output. Layers are taken together."""
+    rows = pd.concat(tables, names=["model"]).reset_index("model")
+    squares = (rows["gradient"] ** 2).groupby([rows["model"], rows["signal"], rows["distance"]]).sum()
+    rows = (squares**0.5).reset_index()
+    rows["step"] = next(iter(tables.values())).attrs["step"] - rows["distance"]
+    rows = rows[np.isfinite(rows["gradient"]) & (rows["gradient"] > FLOOR * rows["gradient"].max())]
+    colours: list[str] = []
+    for name in tables:  # a second model with the same cell takes a colour that is still free
+        wanted = (palette.cell_colour(cells[name]), *palette.SERIES[::-1])
+        colours.append(next((colour for colour in wanted if colour not in colours), palette.MUTED))
+    signals = sorted(set(rows["signal"]), key=lambda name: name != "hidden")
+    dashes = alt.Scale(domain=signals, range=[list(dash) for dash in palette.DASHES[: len(signals)]])
+    key = " ".join(f"{style}: the {name} state." for style, name in zip(("Solid", "Dashed"), signals, strict=False))
+    steps = rows["step"] if len(rows) else pd.Series([0])
+    chart: alt.Chart = (
+        alt.Chart(
+            rows,
+            height=HEIGHT + 20,
+            title=alt.Title(
+                "A line that falls to the left is a vanishing gradient", subtitle=key, subtitleColor=palette.MUTED
+            ),
+        )
+        .mark_line(strokeWidth=2.2, point=alt.OverlayMarkDef(size=28 if steps.nunique() <= MOST_LABELS else 0))
+        .encode(
+            _across(tokens, steps),
+            alt.Y("gradient:Q", title="gradient, log scale", scale=_LOG, axis=_log_axis(rows["gradient"])),
+            alt.Color("model:N", scale=alt.Scale(domain=list(tables), range=colours), legend=LEGEND),
+            alt.StrokeDash("signal:N", scale=dashes, legend=None),
+            tooltip=["model:N", "signal:N", alt.Tooltip("distance:Q", title="steps back"), number("gradient")],
+        )
+    )
+    return chart
+
+
+def _bars(table: pd.DataFrame, series: Mapping[str, str], colours: Sequence[str], title: str, most: int) -> alt.Chart:
+    """Side-by-side bars for each step. `series` maps columns to their names."""
+    rows = table[["step", "token", *series]].rename(columns=series).melt(["step", "token"], var_name="series").dropna()
+    tokens = dict(zip(table["step"], table["token"], strict=True))
+    axis = _token_axis([tokens.get(step, "") for step in range(max(tokens) + 1)], list(tokens), most)
+    names = list(series.values())
+    chart: alt.Chart = (
+        alt.Chart(rows, height=HEIGHT, title=title)
+        .mark_bar()
+        .encode(
+            alt.X("step:O", axis=axis, scale=alt.Scale(paddingInner=0.25)),
+            alt.XOffset("series:N", sort=names),
+            alt.Y("value:Q", title=None, axis=alt.Axis(tickCount=5)),
+            alt.Color("series:N", scale=alt.Scale(domain=names, range=list(colours)), legend=LEGEND),
+            tooltip=["step:Q", "token:N", "series:N", number("value")],
+        )
+    )
+    return chart
+
+
+def memory_bars(by_token: pd.DataFrame, step: int) -> alt.Chart:
+    """From a table with `step`, `token`, `written` and `left`."""
+    series, colours = {"written": "written", "left": "still there"}, (palette.faded(palette.MUTED, 0.5), palette.GATE)
+    return _bars(_nearest(by_token, step), series, colours, "What each token wrote, and what is left", 40)
+
+
+def attribution_bars(table: pd.DataFrame) -> alt.Chart:
+    series = {"integrated": "integrated gradients", "left_out": "leaving it out"}
+    title = "Above zero a token raised the output; below, it lowered it"
+    return _bars(_nearest(table, table.attrs["step"]), series, palette.SERIES[4:2:-1], title, MOST_LABELS)
+
+
+def half_life_dots(table: pd.DataFrame, unit: int | None = None) -> alt.Chart:
+    rows = table.assign(shown=table["half_life"].clip(0.05, 1e4), rank=table["half_life"].rank(method="first"))
+    chosen = alt.datum.unit == (-1 if unit is None else unit)
+    chart: alt.Chart = (
+        alt.Chart(rows.replace(np.inf, None), height=HEIGHT, title="Steps until a unit has lost half")
+        .mark_circle(opacity=0.9)
+        .encode(
+            alt.X(
+                "rank:Q", title="units, shortest memory first", axis=alt.Axis(labels=False, grid=False, ticks=False)
+            ).scale(nice=False, padding=8, zero=False),
+            alt.Y("shown:Q", title=None, scale=_LOG, axis=_log_axis(rows["shown"])),
+            color=alt.when(chosen).then(alt.value(palette.NEGATIVE)).otherwise(alt.value(palette.GATE)),
+            size=alt.when(chosen).then(alt.value(150)).otherwise(alt.value(35)),
+            tooltip=["unit:Q", number("half_life"), number("keep")],
+        )
+    )
+    return chart
+
+
+def before_and_after(
+    table: pd.DataFrame,
+    tokens: Sequence[str],
+    title: str,
+    domain: tuple[float, float] | None = None,
+    *,
+    small: bool = False,
+) -> alt.Chart:
+    """From a table with `step`, `before` and `after`."""
+    rows = table[["step", "before", "after"]].melt("step", var_name="when").dropna()
+    when, legend = ["before", "after"], None if small else LEGEND
+    scale = alt.Scale(domain=list(domain)) if domain else alt.Scale(zero=False)
+    chart: alt.Chart = (
+        alt.Chart(rows, height=160 if small else 220, title=title)
+        .mark_line(strokeCap="round", strokeJoin="round", point=alt.OverlayMarkDef(size=14 if len(table) <= 40 else 0))
+        .encode(
+            _across(tokens, table["step"], 22 if small else MOST_LABELS),
+            alt.Y("value:Q", title=None, scale=scale, axis=alt.Axis(tickCount=3)),
+            alt.Color(
+                "when:N",
+                scale=alt.Scale(domain=when, range=[palette.faded(palette.MUTED, 0.6), palette.POSITIVE]),
+                legend=legend,
+            ),
+            alt.StrokeWidth("when:N", scale=alt.Scale(domain=when, range=[4, 2]), legend=None),
+            tooltip=["step:Q", "when:N", number("value")],
+        )
+    )
+    return chart

@@ -1,0 +1,74 @@
+"""The two views of the state: what it holds, and where it travels."""
+
+import numpy as np
+import streamlit as st
+
+from seqviz import analysis
+from seqviz.analysis.target import output_names
+from seqviz.charts import explain as charts
+from seqviz.charts.explain_corpus import state_map
+from seqviz.ui import forms
+from seqviz.ui.explain import corpus
+from seqviz.ui.explain.scene import Scene, chart, chosen, quoted, row, setter
+
+ALL = -1
+
+
+def memory(scene: Scene) -> None:
+    with row():
+        place = scene.place()
+        found, steps = scene.read_at(place)
+        lives = analysis.half_lives(scene.trace, **place._asdict())
+        step = scene.step(steps, steps[0] if place.direction == "backward" else steps[-1])
+        unit = chosen("unit", range(len(lives)), ALL)
+        st.selectbox(
+            "Unit",
+            range(ALL, len(lives)),
+            format_func=lambda unit: "all" if unit == ALL else str(unit),
+            width=130,
+            **forms.bound("explain-memory-unit", unit, setter("unit")),
+        )
+        scene.link(place, step=step, unit=None if unit == ALL else unit)
+    parts = analysis.memory(scene.trace, step=step, **place._asdict())
+    table = analysis.memory_by_token(parts) if unit == ALL else parts[parts["unit"] == unit].assign(left=parts["part"])
+    left = table.set_index("step")["left"].reindex(range(len(scene.trace.tokens)), fill_value=0)
+    read = range(max(table["step"].min(), 0), table["step"].max() + 1)
+    scene.strip(step, steps, left, signed=unit != ALL, active=read)
+
+    most, name = table.loc[table["left"].abs().idxmax()], parts.attrs["signal"]
+    source = "the state it was handed" if most["step"] not in steps else quoted(most["token"])
+    if unit == ALL:
+        share = most["left"] / (table["left"].sum() or 1)
+        told = f"the largest part of the {name} state, **{share:.0%}**, is from **{source}**."
+    else:
+        whole = found.signals[name][step - found.start, unit]
+        told = f"the parts of unit {unit} sum to its {name} state, **{whole:.3f}**. The largest is from **{source}**."
+    st.markdown(f"After {quoted(scene.trace.tokens[step])}, {told} :gray[Click a token to stop there.]")
+    wide, narrow = st.columns([3, 2], gap="medium")
+    with wide:
+        chart(charts.memory_bars(table, step))
+    with narrow:
+        chart(charts.half_life_dots(lives, unit))
+
+
+def path(scene: Scene) -> None:
+    with row():
+        choice, place = corpus.pick(scene), scene.place()
+        scene.link(place)
+    if (scan := corpus.load(scene, choice)) is None:
+        return
+    space = scan.run(analysis.state_space, **place._asdict())
+    told = ["The solid line is your input, among the states of the corpus."]
+    if not space.evidence.empty:
+        against, towards = map(quoted, output_names(scene.model))
+        told.append(f"Evidence adds up along the dashed line, from {against} (orange) to {towards} (blue).")
+    if count := len(space.slow_points):
+        steps = float(np.median(space.slow_points["time_constant"]))
+        lasts = f"about **{steps:,.{int(steps < 10)}f} steps**" if steps < 1e5 else "**without end**"
+        points = f"The {count} diamonds are slow points" if count > 1 else "The diamond is a slow point"
+        told.append(f"{points}, where the state nearly rests; a nudge there lasts {lasts}.")
+    else:
+        told.append("No slow point was found: under its average input the state keeps moving.")
+    st.markdown(" ".join(told))
+    chart(state_map(space, space.path(scene.trace)))
+    scan.credit()
