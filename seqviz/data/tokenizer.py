@@ -1,5 +1,6 @@
 """Text to ids: words, subwords or characters."""
 
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import regex
+from pydantic import Field
 
 from seqviz.errors import InputError, Spec
 
@@ -21,12 +23,15 @@ Kind = Literal["word", "subword", "character"]
 _APOSTROPHES = "'’‘`´ʼ"
 _NEGATED = "do|does|did|is|was|are|were|has|have|had|would|could|should|ca|wo|ai"
 # "didn't" is "did" + "n't", so one token carries the negation of every verb, typed with any apostrophe or none.
-_WORD = regex.compile(
+WORD = regex.compile(
     rf"(?:{_NEGATED})(?=nt\b)|nt\b|can(?=not\b)|\w+?(?=n[{_APOSTROPHES}]t\b)|n[{_APOSTROPHES}]t\b"
     rf"|(?<=\w)[{_APOSTROPHES}](?:s|re|ve|ll|d|m)\b|\w+|\.{{3}}|(?=\S)\X",
     regex.IGNORECASE,
 )
-_PLAIN = str.maketrans(dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("“”„", '"') | dict.fromkeys("–—", "-"))
+PLAIN = str.maketrans(dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("“”„", '"') | dict.fromkeys("–—", "-"))
+_WHOLE_WORD = regex.compile(r"<\w+>|\w+(?:'\w+)*|(?=\S)\X")
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+WHITESPACE = string.whitespace
 
 
 class Token(NamedTuple):
@@ -38,13 +43,41 @@ class Token(NamedTuple):
 
 def spelling(word: str) -> str:
     """The form under which a word is looked up."""
-    word = unicodedata.normalize("NFKC", word.translate(_PLAIN)).lower()
+    word = unicodedata.normalize("NFKC", word.translate(PLAIN)).lower()
     return "n't" if word == "nt" else word
 
 
 def words(text: str) -> list[str]:
     """The words of `text` in their look-up form."""
-    return [spelling(word) for word in _WORD.findall(text)]
+    return [spelling(word) for word in WORD.findall(text)]
+
+
+class Rules(Spec):
+    """How a vocabulary that was made elsewhere cuts and pads text."""
+
+    lowercase: bool = False
+    ascii_case: bool = False  # only A to Z are lowered, as in TensorFlow
+    separators: str | None = None  # a word is a run of other characters; None sets words and punctuation apart
+    dropped: str = ""  # characters that are deleted before a token is looked up
+    skip_unknown: bool = False  # with no unknown token, skip what is not known instead of refusing it
+    length: int = Field(default=0, ge=0, le=5000)  # text is cut or padded to this many steps; 0 leaves it
+    padding: Literal["before", "after"] = "before"
+    filler: int = Field(default=0, ge=0)  # the id that pads
+    masked: bool = False  # the model skips the filler, so it is no step
+
+    def form(self, typed: str) -> str:
+        """The form under which a token is looked up."""
+        if self.lowercase:
+            typed = typed.translate(_ASCII_LOWER) if self.ascii_case else typed.lower()
+        return "".join(letter for letter in typed if letter not in self.dropped) if self.dropped else typed
+
+    def pad(self, tokens: list[Token]) -> list[Token]:
+        if self.length and tokens:
+            before = self.padding == "before"
+            tokens = tokens[-self.length :] if before else tokens[: self.length]
+            filling = [Token("<pad>", self.filler, 0 if before else tokens[-1].end, True)] * (self.length - len(tokens))
+            tokens = filling + tokens if before else tokens + filling
+        return [token for token in tokens if not (self.masked and token.id == self.filler)]
 
 
 class Tokenizer(Spec):
@@ -52,6 +85,7 @@ class Tokenizer(Spec):
     vocabulary: tuple[str, ...]
     unknown: int | None = 0  # the id of everything not in the vocabulary; None refuses it
     subwords: str | None = None  # the `tokenizers` library's JSON
+    rules: Rules | None = None  # of an imported vocabulary
 
     @classmethod
     def fit(cls, texts: Sequence[str], kind: Kind, size: int, specials: Sequence[str] = ()) -> "Tokenizer":
@@ -75,7 +109,7 @@ class Tokenizer(Spec):
         from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
         library = Library(models.BPE(unk_token=UNKNOWN))
-        plain = [normalizers.Replace(chr(fancy), simple) for fancy, simple in _PLAIN.items() if chr(fancy) != simple]
+        plain = [normalizers.Replace(chr(fancy), simple) for fancy, simple in PLAIN.items() if chr(fancy) != simple]
         library.normalizer = normalizers.Sequence([*plain, normalizers.NFKC(), normalizers.Lowercase()])
         library.pre_tokenizer = pre_tokenizers.Sequence(
             [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(), pre_tokenizers.Punctuation()]
@@ -102,17 +136,49 @@ class Tokenizer(Spec):
     def split(self, text: str) -> list[Token]:
         """The tokens of one text, each as it was typed."""
         if self.kind == "subword":
-            encoding = self._library.encode(text)
-            pieces = zip(encoding.tokens, encoding.ids, encoding.offsets, strict=True)
-            found = [(" ", index, a) if piece == "▁" else (text[a:b], index, b) for piece, index, (a, b) in pieces]
+            found = self._subwords(text)
+        elif self.rules:
+            found = self._by_rules(text, self.rules)
         elif self.kind == "character":
             found = [(letter, self._id(letter), end) for end, letter in enumerate(text, 1)]
         else:
-            found = [(match[0], self._id(spelling(match[0])), match.end()) for match in _WORD.finditer(text)]
-        return [Token(typed, index, end, index != self.unknown) for typed, index, end in found]
+            found = [(match[0], self._id(spelling(match[0])), match.end()) for match in WORD.finditer(text)]
+        tokens = [Token(typed, index, end, index != self.unknown) for typed, index, end in found]
+        return self.rules.pad(tokens) if self.rules else tokens
+
+    def _subwords(self, text: str) -> list[tuple[str, int, int]]:
+        try:
+            encoding = self._library.encode(text)
+        except Exception as error:  # the library has no narrower kind
+            raise InputError(f"This model's tokenizer cannot read this text ({error}). Try other words.") from None
+        found: list[tuple[str, int, int]] = []
+        for piece, index, (a, b) in zip(encoding.tokens, encoding.ids, encoding.offsets, strict=True):
+            if not b:  # added by the tokenizer, such as [SEP]
+                found.append((piece, index, found[-1][2] if found else 0))
+            else:
+                found.append((" ", index, a) if piece == "▁" else (text[a:b], index, b))
+        return found
+
+    def _by_rules(self, text: str, rules: Rules) -> list[tuple[str, int, int]]:
+        if self.kind == "character":
+            pieces = [(letter, end) for end, letter in enumerate(text, 1)]
+        else:
+            pattern = WORD if "n't" in self.ids else _WHOLE_WORD
+            if rules.separators:
+                pattern = regex.compile(f"[^{regex.escape(rules.separators, special_only=False)}]+")
+            pieces = [(match[0], match.end()) for match in pattern.finditer(text)]
+        skips = rules.skip_unknown and self.unknown is None
+        forms = ((typed, rules.form(typed), end) for typed, end in pieces)
+        return [(typed, self._id(form), end) for typed, form, end in forms if form and (form in self.ids or not skips)]
+
+    def unmasked(self, ids: np.ndarray) -> np.ndarray:
+        """`ids` without the padding that the model skips."""
+        return ids[ids != self.rules.filler] if self.rules and self.rules.masked else ids
 
     def encode(self, texts: Iterable[str]) -> list[np.ndarray]:
         """The ids that `split` gives, for many texts at once."""
+        if self.rules:
+            return [np.array([token.id for token in self.split(text)], np.int32) for text in texts]
         if self.kind == "subword":
             return [np.array(found.ids, np.int32) for found in self._library.encode_batch_fast(list(texts))]
         if self.kind == "character":

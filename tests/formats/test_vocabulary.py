@@ -1,0 +1,128 @@
+import json
+import string
+
+import pytest
+import tokenizers
+
+from seqviz import InputError
+from seqviz.data.tokenizer import WHITESPACE, Rules, Tokenizer
+from seqviz.formats.foreign.vocabulary import from_alphabet, from_file
+from tests.formats.foreign import ROWS, Net, noted
+
+WORDS = ["<pad>", "<unk>", "the", "film", "was", "not", "bad", "it's", ",", "café", "1", '"']
+IDS = {word: index for index, word in enumerate(WORDS)}
+KERAS = {
+    "class_name": "Tokenizer",
+    "config": {
+        "num_words": 8,
+        "filters": '!"#$%&()*+,-./:;<=>?@[\\]^_`{|}~\t\n',
+        "lower": True,
+        "split": " ",
+        "char_level": False,
+        "oov_token": "<OOV>",
+        "word_index": json.dumps(
+            {
+                w: i
+                for i, w in enumerate(
+                    ["<OOV>", "the", "not", "film", "was", "bad", "it's", "good", "at", "all", "end"], 1
+                )
+            }
+        ),
+    },
+}
+
+
+@pytest.fixture
+def reading(load, tmp_path):
+    def reading(content, name="words.txt", **corrections):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return load(Net(), vocabulary=tmp_path / name, **corrections)
+
+    return reading
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n".join(WORDS),
+        ("\r\n".join(WORDS) + "\r\n\r\n").encode("utf-16"),
+        "token\tid\n" + "".join(f"{word}\t{index}\n" for word, index in sorted(IDS.items())),
+        "".join(f"{index} {word}\n" for word, index in IDS.items()),
+        "".join(f"{word} {900 - 7 * index}\n" for word, index in IDS.items()),
+        "".join(f'"{word.replace(chr(34), chr(34) * 2)}",{index}\n' for word, index in IDS.items()),
+        json.dumps(WORDS),
+        json.dumps(IDS, sort_keys=True),
+        json.dumps(dict(enumerate(WORDS))),
+        json.dumps({"size": 12, "stoi": IDS}),
+    ],
+    ids=range(10),
+)
+def test_every_form_gives_the_same_ids(reading, content):
+    assert reading(content).trace("It's not BAD, zebra café").ids == [7, 5, 6, 8, 1, 9]
+
+
+@pytest.mark.parametrize("content", [json.dumps(KERAS), json.dumps(json.dumps(KERAS))], ids=["once", "twice"])
+def test_a_keras_tokenizer_cuts_and_pads_as_keras_does(reading, content):
+    text = "It's NOT the\tend, zebra"
+    assert reading(content, "t.json").trace(text).ids == [7, 3, 2, 1, 1]  # texts_to_sequences in Keras 2.15
+    assert reading(content, "t.json", padding="before", length=7).trace(text).ids == [0, 0, 7, 3, 2, 1, 1]
+    assert reading(content, "t.json", padding="after", length=3).trace(text).ids == [7, 3, 2]
+
+
+def test_text_vectorization_rules():
+    rules = Rules(lowercase=True, ascii_case=True, separators=WHITESPACE, dropped=string.punctuation)
+    tokenizer = Tokenizer(kind="word", vocabulary=("", "[UNK]", "its", "Été"), unknown=1, rules=rules)
+    assert tokenizer.encode(["It's - ÉtÉ  Été!"])[0].tolist() == [2, 1, 3]
+
+
+def test_tokenizer_json(reading):
+    library = tokenizers.Tokenizer(tokenizers.models.WordLevel(IDS, "<unk>"))
+    library.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    library.post_processor = tokenizers.processors.TemplateProcessing(single="$A <pad>", special_tokens=[("<pad>", 0)])
+    trace = reading(library.to_str(), "tokenizer.json").trace("not bad, Zebra")
+    assert trace.ids == library.encode("not bad, Zebra").ids
+    assert (trace.tokens[-2:], trace.unknown) == (["Zebra", "<pad>"], [3])
+
+
+def test_alphabets_keep_spaces_and_new_lines():
+    assert list(from_alphabet(r"\n ab").tokens.values()) == list("\n ab")
+    assert "".join(from_alphabet(string.printable).tokens.values()) == string.printable
+    assert from_alphabet("string.printable") == from_alphabet(string.printable)
+    for text in ("\n".join("\n ab"), "\n".join("a\n b"), "a b\n"):
+        assert "\n".join(from_file(text.encode(), "x.txt").tokens.values()) in (text, "a\n \nb")
+
+
+def test_a_short_vocabulary_says_where_it_starts(load):
+    model = load(Net(), vocabulary=WORDS[2:])
+    assert noted(model, "Assumed: first id = 0")
+    assert noted(model, "Assumed: words that are not in the vocabulary are skipped")
+    assert load(Net(), vocabulary=WORDS[2:], first_id=2).trace("the zebra film").ids == [2, 3]
+
+
+def test_a_vocabulary_beside_the_file_is_used_if_it_fits(load, tmp_path):
+    (tmp_path / "model_vocab.json").write_text(json.dumps(WORDS[:3]))
+    assert load(Net()).task.tokenizer is None
+    (tmp_path / "vocab.txt").write_text("\n".join(WORDS), "utf-8")
+    assert noted(load(Net()), "Assumed: vocab.txt is this model's vocabulary")
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("", "v.txt", "empty"),
+        (b"\0\1\2\xff" * 9, "v.txt", "not a text file"),
+        ('{"a": 0,', "v.json", "not valid JSON"),
+        ('{"rate": 0.1}', "v.json", "no vocabulary"),
+        ('{"a": 1, "b": 1}', "v.json", "same id"),
+        ('{"model": {"vocab": 3}}', "v.json", "not a usable tokenizer"),
+        ("the\nfilm\nthe", "v.txt", "twice"),
+        ("the\n\nfilm", "v.txt", "Line 2"),
+        ("the 0\nfilm 1\nwas\nnot 3", "v.txt", "'was'"),
+        ("the\nfilm", "v.txt", f"{ROWS} ids, but v.txt has 2"),
+        (string.ascii_letters, "v.txt", f"{ROWS} ids, but v.txt has 52"),
+    ],
+    ids=range(11),
+)
+def test_a_bad_vocabulary_is_refused(reading, content, name, message):
+    with pytest.raises(InputError, match=message):
+        reading(content, name)
