@@ -1,0 +1,32 @@
+"""What an exported network needs beside its weights."""
+
+from typing import Any, Literal
+
+import torch
+from torch.nn.functional import pad
+
+from seqviz.nets.network import Network
+from seqviz.tasks.base import Task
+
+
+def about(network: Network, task: Task) -> dict[str, Any]:
+    """The vocabulary, the names of the outputs, and whatever else the task learned, such as scales."""
+    found = {"task": task.name} | task.model_dump(mode="json", exclude={"tokenizer"})
+    if task.tokenizer:
+        found |= task.tokenizer.model_dump(mode="json", exclude_none=True)
+    if network.architecture.outputs:
+        found["outputs"] = list(task.output_names(network))
+    return found
+
+
+def chances(network: Network, task: Task) -> Literal["softmax", "log-odds", "sigmoid"] | None:
+    """How the task turns raw outputs into probabilities, if it does. One "log-odds" stands for two classes."""
+    raw = torch.linspace(-2, 1, network.architecture.outputs)[None]
+    if not raw.numel():
+        return None
+    values = task.values(raw)
+    if values.shape != raw.shape:
+        return "log-odds" if torch.equal(values, pad(raw, (1, 0)).softmax(-1)) else None
+    return (
+        "softmax" if torch.equal(values, raw.softmax(-1)) else "sigmoid" if torch.equal(values, raw.sigmoid()) else None
+    )

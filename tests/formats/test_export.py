@@ -1,0 +1,105 @@
+import io
+import runpy
+import zipfile
+
+import onnx
+import onnxruntime
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seqviz import InputError
+from seqviz.data.tokenizer import Tokenizer
+from seqviz.formats.export import EXPORTERS
+from seqviz.nets.architecture import Architecture, Dense, Layer, Table
+from seqviz.nets.cells import CELLS
+from seqviz.nets.network import Batch, Network
+from seqviz.tasks.bare import Bare
+from tests.builders import classifier, randomise
+from tests.formats.foreign import close
+
+pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections")
+squashes = st.sampled_from(["tanh", "tanh", "relu", "linear"])
+layers = st.builds(
+    Layer,
+    cell=st.sampled_from(list(CELLS)),
+    units=st.integers(1, 4),
+    directions=st.sampled_from([("forward",), ("backward",), ("forward", "backward")]),
+    activation=squashes,
+    gate_activation=st.sampled_from(["sigmoid", "sigmoid", "hard_sigmoid", "hard_sigmoid_keras2"]),
+)
+
+
+@st.composite
+def networks(draw):
+    stack, decodes = draw(st.lists(layers, min_size=1, max_size=2)), draw(st.booleans())
+    architecture = Architecture(
+        tables=draw(st.lists(st.builds(Table, rows=st.just(6), width=st.integers(0, 3)), max_size=2)),
+        features=2,
+        layers=stack,
+        decoder=[layer.replace(directions=("forward",)) for layer in stack] if decodes else [],
+        readout="steps" if decodes else draw(st.sampled_from(["steps", "final", "last", "mean", "max"])),
+        dense=draw(st.lists(st.builds(Dense, units=st.just(3), activation=squashes), max_size=1)),
+        outputs=draw(st.integers(1, 3)),
+    )
+    return randomise(Network(architecture))
+
+
+def case(network):
+    """What the exports take, and the network's own outputs for it."""
+    a, generator = network.architecture, torch.Generator().manual_seed(0)
+    inputs = torch.randn(2, 7, 2, generator=generator)
+    if a.tables:
+        inputs = torch.randint(6, (2, 7, len(a.tables)), generator=generator).squeeze(-1)
+    outputs = network(Batch(inputs, torch.tensor([7, 7]), handover=torch.tensor([4, 4]) if a.decoder else None))
+    return (
+        ({"inputs": inputs[:, :4], "targets": inputs[:, 4:]}, outputs[:, 4:])
+        if a.decoder
+        else ({"inputs": inputs}, outputs)
+    )
+
+
+def in_onnx(network, task, inputs):
+    content = EXPORTERS[".onnx"](network, task)
+    onnx.checker.check_model(content, full_check=True)
+    return onnxruntime.InferenceSession(content).run(None, {name: value.numpy() for name, value in inputs.items()})
+
+
+def script(network, task, folder):
+    zipfile.ZipFile(io.BytesIO(EXPORTERS[".zip"](network, task))).extractall(folder)
+    assert "import seqviz" not in (folder / "model.py").read_text()
+    return runpy.run_path(folder / "model.py")
+
+
+@given(networks())
+def test_both_exports_give_the_networks_outputs(tmp_path, network):
+    inputs, expected = case(network)
+    close(in_onnx(network, Bare(), inputs)[0], expected)
+    close(script(network, Bare(), tmp_path)["load"]()(**inputs), expected)
+
+
+@pytest.mark.parametrize("kind", ["word", "character", "subword"])
+@pytest.mark.parametrize("labels", [("no", "yes"), ("a", "b", "c")])
+def test_text_to_probabilities_without_seqviz(tmp_path, load, kind, labels):
+    text, task = "The film wasn’t bad, Ｎot at all… zebra", classifier(labels).task
+    task = task.replace(tokenizer=Tokenizer.fit(["the film wasn't bad, not at all"], kind, 30))
+    network = randomise(Network(task.architecture(classifier().settings)))
+    plain, expected = script(network, task, tmp_path), task.predict(network, [text])
+    ids = plain["encode"](text)
+    close(plain["probabilities"](plain["load"]()(ids)), expected)
+    close(in_onnx(network, task, {"inputs": ids})[1], expected)
+    assert plain["ABOUT"]["outputs"] == list(labels)
+    again = load(EXPORTERS[".onnx"](network, task))
+    assert (again.task.labels, again.task.tokenizer.vocabulary) == (labels, task.tokenizer.vocabulary)
+    close(again.predict(ids), expected)
+
+
+def test_a_projection_goes_to_pytorch_but_not_to_onnx(tmp_path):
+    network = randomise(
+        Network(Architecture(features=2, layers=[Layer(cell="lstm", units=4, projection=2)], outputs=2))
+    )
+    inputs, expected = case(network)
+    close(script(network, Bare(), tmp_path)["load"]()(**inputs), expected)
+    with pytest.raises(InputError, match="layer 1, with a projection"):
+        EXPORTERS[".onnx"](network, Bare())
