@@ -5,6 +5,7 @@ to food, hotels and goods.
 """
 
 from functools import cache, partial
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from seqviz.data.corpora.reviews import REVIEWS, SAMPLES
 from seqviz.data.corpora.sentiment import IMDB, SST2, read_treebank
 from seqviz.data.corpus import Corpus
 
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "hidden": 64,
     "embedding": 64,
     "vocabulary": 20_000,

@@ -39,9 +39,12 @@ def compare(
     what the seeds allow one to conclude.
     """
     corpora = [open_corpus(one, task, columns, progress) for one in (data if isinstance(data, list) else [data])]
+    named = {corpus.name: corpus for corpus in corpora}
+    if len(named) < len(corpora):
+        raise InputError("Two of the data sets have the same name, so their rows could not be told apart. Rename one.")
     field = entrants(corpora, [cells] if isinstance(cells, str) else cells, seeds, match, vary, **chosen)
     with _executor(cluster) as executor:
-        runs = [executor.submit(_run, entrant.data, entrant.settings) for entrant in field]
+        runs = [executor.submit(_run, named[entrant.data.name], entrant.settings) for entrant in field]
         baselines = {one.name: executor.submit(bag_of_words, one, field[0].settings) for one in corpora}
         progress("Training", 0.0)
         for count, _ in enumerate(as_completed(runs), 1):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ from seqviz.training.presets import PRESETS
 from seqviz.training.setup import settings_for
 from seqviz.training.tuning import tuning_corpus, tuning_settings
 
-Data = str | os.PathLike[str] | pd.DataFrame
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 """The name of a corpus, the path of a file, or a table."""
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from seqviz.charts import palette
+from seqviz.charts import Layered, palette
 from seqviz.nets.anatomy import Signal
 from seqviz.tracing.trace import Pass, Trace
 
@@ -35,7 +35,7 @@ def scale_limit(values: np.ndarray) -> int:
     return max(1, int(np.ceil(np.percentile(sizes, 99)))) if sizes.max(initial=0) > 1 else 1
 
 
-def _heatmap(trace: Trace, found: Pass, signal: Signal) -> alt.LayerChart:
+def _heatmap(trace: Trace, found: Pass, signal: Signal) -> Layered:
     values, gate = found.signals[signal.name], signal.kind == "gate"
     limit, (steps, units) = scale_limit(values), values.shape
     edges = {"left": found.start - 0.5, "right": found.start + steps - 0.5, "top": -0.5, "bottom": units - 0.5}

@@ -7,7 +7,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from seqviz.charts import palette
+from seqviz.charts import Layered, palette
 from seqviz.nets.cells import CELLS
 from seqviz.training.history import Row, overfitting_from
 
@@ -28,7 +28,7 @@ def _sparkline(cell: str) -> dict[str, Any]:
     return {"mark": spec["mark"], "encoding": spec["encoding"], "height": spec["height"], "background": "transparent"}
 
 
-def run_curves(histories: dict[str, pd.DataFrame], metric: str) -> list[alt.LayerChart]:
+def run_curves(histories: dict[str, pd.DataFrame], metric: str) -> list[Layered]:
     """Loss, score, gradient norm and speed, with a line for each run."""
     rows = pd.concat([history.assign(run=name, speed=_speed(history)) for name, history in histories.items()])
     rows = rows.reindex(columns=rows.columns.union(["validation_loss", "validation_score", "score"]))
@@ -84,7 +84,7 @@ def _spread(rows: pd.DataFrame, x: alt.X, value: str, title: str, **channels: An
     ]
 
 
-def race_curves(checks: pd.DataFrame, metric: str, against: str, baseline: float | None) -> alt.LayerChart:
+def race_curves(checks: pd.DataFrame, metric: str, against: str, baseline: float | None) -> Layered:
     """`checks` has cell, update, seconds and validation_score, a row for each run and validation."""
     groups = checks.groupby(["cell", "update"], sort=False)
     score = groups["validation_score"].agg(mean="mean", low="min", high="max")
@@ -98,7 +98,7 @@ def race_curves(checks: pd.DataFrame, metric: str, against: str, baseline: float
     return alt.layer(*layers, title="The mean over seeds, in a band from the worst to the best")
 
 
-def memory_chart(results: pd.DataFrame, title: str) -> alt.LayerChart:
+def memory_chart(results: pd.DataFrame, title: str) -> Layered:
     """`results` has cell, gap and accuracy, a row for each run."""
     rows = (
         results.groupby(["cell", "gap"], sort=False)["accuracy"].agg(mean="mean", low="min", high="max").reset_index()

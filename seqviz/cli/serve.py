@@ -1,13 +1,19 @@
-"""`seqviz` with no command: start the app."""
+"""`seqviz` with no command starts the app; `seqviz class` serves it to others."""
 
+import os
 import runpy
+import socket
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from seqviz import paths
 from seqviz.cli import app
+from seqviz.errors import lookup
+
+_CLASSROOM = ("--server.headless=true", "--server.maxUploadSize=20", "--client.showErrorDetails=none")
 
 
 @app.callback(invoke_without_command=True)
@@ -17,5 +23,33 @@ def serve(
 ) -> None:
     """See inside recurrent networks. With no command, start the app."""
     if context.invoked_subcommand is None:
-        sys.argv = ["streamlit", "run", str(paths.APP / "app.py"), *([f"--server.port={port}"] if port else [])]
-        runpy.run_module("streamlit", run_name="__main__")
+        _streamlit(port)
+
+
+@app.command("class")
+def serve_class(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
+    address: Annotated[str, typer.Option(help="Where to listen; 127.0.0.1 behind a proxy.")] = "0.0.0.0",
+    host: Annotated[list[str] | None, typer.Option(help="Accept only these host names. Default: any.")] = None,
+    offer: Annotated[list[str] | None, typer.Option(help="A model of yours for everyone, read-only.")] = None,
+) -> None:
+    """Serve a class. Each visitor gets a private workspace, and training goes through a queue."""
+    from seqviz.model import Model
+    from seqviz.runs.workspace import Workspace
+
+    own = Workspace().files()
+    files = [
+        Path(name).resolve() if Path(name).is_file() else lookup(own, name, "model").resolve() for name in offer or ()
+    ]
+    for file in files:
+        Model.open(file)  # a bad one is refused now, not in front of the class
+    os.environ["SEQVIZ_OFFER"] = os.pathsep.join(map(str, files))
+    hosts = [f"--server.allowedHosts={name}" for name in host or ["*"]]
+    # Left to itself, Streamlit would ask a public service for this machine's address, only to print it.
+    shown = host[0] if host else socket.gethostname() if address == "0.0.0.0" else address
+    _streamlit(port, f"--server.address={address}", f"--browser.serverAddress={shown}", *hosts, *_CLASSROOM)
+
+
+def _streamlit(port: int | None, *flags: str) -> None:
+    sys.argv = ["streamlit", "run", str(paths.APP / "app.py"), *([f"--server.port={port}"] if port else []), *flags]
+    runpy.run_module("streamlit", run_name="__main__")

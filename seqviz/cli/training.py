@@ -59,7 +59,12 @@ def compare(
     **chosen: Any,
 ) -> None:
     """Race cells on the same batches over several seeds."""
-    options = given(chosen) | {"match": match, "cluster": cluster, "task": task, "columns": pairs(columns)}
+    options: dict[str, Any] = given(chosen) | {
+        "match": match,
+        "cluster": cluster,
+        "task": task,
+        "columns": pairs(columns),
+    }
     swept = {name.replace("-", "_"): values.split(",") for name, values in pairs(vary).items()}
     with progress_bar() as progress:
         results = seqviz.compare(

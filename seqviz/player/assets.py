@@ -23,4 +23,7 @@ def vega() -> str:
     """A module that sets `window.vegaEmbed`."""
     import vl_convert
 
-    return vl_convert.javascript_bundle() + '\nwindow.dispatchEvent(new Event("vega-ready"));\n'
+    return (
+        vl_convert.javascript_bundle('window.vegaEmbed = vegaEmbed; window.dispatchEvent(new Event("vega-ready"));')
+        + "\n"
+    )

@@ -108,12 +108,13 @@ def _pass(trace: Trace, found: Pass, limits: dict[str, int], *, detailed: bool) 
         "cell": cell.title,
         "start": found.start,
         "steps": found.steps,
+        "unit": _liveliest(found),
         "signals": signals,
         "orders": {name: order.tolist() for name, order in unit_orders(found).items()},
     }
     if not detailed:
         return drawn
-    terms = {}
+    terms: dict[str, Any] = {}
     for index, block in enumerate(cell.blocks):
         shares = {term: values[..., index, :] for term, values in found.terms.items()}
         terms |= {f"{term}.{block}": _pack(values, exact=False) for term, values in shares.items()}
@@ -127,6 +128,12 @@ def _pass(trace: Trace, found: Pass, limits: dict[str, int], *, detailed: bool) 
         "equations": equations(found),
         "story": story(trace, found),
     }
+
+
+def _liveliest(found: Pass) -> int:
+    """The unit to follow until one is clicked: the one that does most to what comes after, on this input."""
+    swing = np.nan_to_num(np.abs(found.signals["hidden"] - found.previous("hidden")).max(0))
+    return int(np.argmax(swing if found.influence is None else swing * np.abs(found.influence)))
 
 
 def unit_orders(found: Pass) -> dict[str, np.ndarray]:

@@ -66,7 +66,7 @@ class Conductor:
         self._tell(message="", parameters=trainer.network.size, device=trainer.device.type)
         self.began = time.monotonic(), trainer.update
 
-        chores = [Every(0.25, self._report), Every(2.0, self._checkpoint, first=2.0)]
+        chores = [Every(0.25, self._report), Every(2.0, self.checkpoint, first=2.0)]
         marks = set()
         if not plan.race:
             chores += [Every(0.3, lambda: trainer.current().save(run.model_file)), Every(2.0, self._preview)]
@@ -88,7 +88,7 @@ class Conductor:
 
         finished = trainer.update == trainer.total
         if not finished:
-            self._checkpoint()
+            self.checkpoint()
         self._report(message="Scoring on the test data")
         # A stopped run keeps the model that was on show; a finished one, the best that it passed through.
         model = scored(replace(trainer.result() if finished else trainer.current(), name=plan.name), corpus)
@@ -121,7 +121,7 @@ class Conductor:
         with torch.no_grad():
             self.status = self.status.replace(previews=self.trainer.data.task.preview(self.trainer.current().network))
 
-    def _checkpoint(self) -> None:
+    def checkpoint(self) -> None:
         buffer = io.BytesIO()
         torch.save({"trainer": self.trainer.state(), "history": self.history.closed}, buffer)
         paths.write_whole(self.run.checkpoint_file, buffer.getvalue())

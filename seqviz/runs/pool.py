@@ -59,7 +59,7 @@ class Pool:
         if count > workspace.limits.runs:
             raise InputError(f"That makes {count} runs; this server allows {workspace.limits.runs}. Use fewer seeds.")
         with self._changed:
-            runs = [run for job in self._waiting + self._busy for run in job if run.workspace == workspace]
+            runs = [run for job in self._waiting + self._busy for run in job if run.workspace.home == workspace.home]
         if any((run.folder / "plan.json").exists() and run.status.active for run in runs):
             raise InputError("You already have a run going. Wait for it, or stop it.")
 

@@ -35,7 +35,8 @@ def carry_out(runs: list[Run], cache: Cache) -> list[str]:
     waiting, going = list(runs), dict[Run, Iterator[None]]()
     while waiting or going:
         if waiting and len(going) < TOGETHER:
-            going[waiting[0]] = _steps(waiting.pop(0), cache)
+            run = waiting.pop(0)
+            going[run] = _steps(run, cache)
             continue
         for run, steps in list(going.items()):
             try:

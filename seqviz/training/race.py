@@ -67,7 +67,9 @@ def matched(settings: Settings) -> Settings:
         return settings.replace(hidden=units if isinstance(settings.hidden, tuple) else units[0])
 
     def parameters(s: Settings) -> int:
-        return Network.outline(Architecture(features=s.embedding or min(s.vocabulary, 64), layers=s.stack)).size
+        return Network.outline(
+            Architecture(features=s.embedding or min(s.vocabulary, 64), layers=s.stack, decoder=(), dense=())
+        ).size
 
     target = parameters(settings.replace(cell="lstm"))
     above = 1 + bisect_left(range(1, 4 * sizes[0]), target, key=lambda first: parameters(scaled(first)))

@@ -17,7 +17,7 @@ def ask(model: Model) -> tuple[str, dict[str, Any]]:
     task, samples = model.task, model.card.samples
     text, keep = selection.text(task.name, samples), partial(selection.set_text, task.name)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="ask"):
-        box = {"label": task.prompt, "placeholder": task.prompt, "label_visibility": "collapsed"}
+        box: dict[str, Any] = {"label": task.prompt, "placeholder": task.prompt, "label_visibility": "collapsed"}
         if any("\n" in example for example in (text, *samples)):
             st.text_area(**box, height=68, **forms.bound("box-lines", text, keep))
         else:

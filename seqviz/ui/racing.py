@@ -1,6 +1,7 @@
 """The race between cells, and the memory chart."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import streamlit as st
 
@@ -19,7 +20,7 @@ _BIAS_TITLES = {"default": "PyTorch's default gate biases", "chrono": "Gate bias
 
 def race(workspace: Workspace) -> None:
     sources = catalogue(workspace)
-    keep = {"persist_state": "session"}
+    keep: dict[str, Any] = {"persist_state": "session"}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox(
             "Data",

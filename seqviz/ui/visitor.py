@@ -28,7 +28,8 @@ def is_shared() -> bool:
     hosts, headers = st.get_option("server.allowedHosts"), st.context.headers
     seen_as = [urlsplit(url).hostname for url in (headers.get("Origin"), st.context.url) if url]
     return (
-        st.get_option("server.address") not in _LOCAL
+        "SEQVIZ_OFFER" in os.environ  # set, even to nothing, by `seqviz class`
+        or st.get_option("server.address") not in _LOCAL
         or not hosts
         or not _LOCAL.issuperset([*hosts, *seen_as])
         or any(header in headers for header in _PROXY_HEADERS)

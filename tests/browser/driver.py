@@ -1,6 +1,7 @@
 """A real server on loopback and a real Chromium, for tests, benchmarks and the README's pictures."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -71,7 +72,13 @@ def open_page(browser, url, size=(1440, 900), theme="light", **options):
     page.problems = problems = []
     local = (url.split("?")[0].rsplit("/", 1)[0] if url.count("/") > 2 else url, "data:", "blob:")
     page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("console", lambda line: line.type == "error" and problems.append(f"{line.text} {line.location['url']}"))
+
+    def logged(line):
+        # On a link to a page, Streamlit finds its own base path by also asking for /<page>/_stcore/health.
+        if line.type == "error" and not re.search(r"/[a-z]+/_stcore/(health|host-config)$", line.location["url"]):
+            problems.append(f"{line.text} {line.location['url']}")
+
+    page.on("console", logged)
     page.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
     page.goto(url)
     return page

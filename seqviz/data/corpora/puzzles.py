@@ -59,8 +59,8 @@ def brackets(rng: random.Random) -> tuple[str, str]:
 def counting(rng: random.Random) -> tuple[str, str]:
     """aⁿbⁿ: as many b as a, or up to three more or fewer."""
     count = rng.randint(1, 40)
-    other = count if rng.random() < 0.5 else rng.choice([n for n in range(count - 3, count + 4) if 0 < n != count])
-    return " ".join("a" * count + "b" * other), "equal" if other == count else "unequal"
+    other = count if rng.random() < 1 / 3 else rng.choice([n for n in range(count - 3, count + 4) if 0 < n != count])
+    return " ".join("a" * count + "b" * other), "equal" if other == count else "more a" if count > other else "more b"
 
 
 def parity(rng: random.Random) -> tuple[str, str]:

@@ -39,7 +39,8 @@ _SUBJECTS = _list("""it, this, the movie, the film, this movie, this film, the p
     the script, the cast, the music, the book, the show, the food, the service, the meal, the staff, the restaurant,
     the pizza, the soup, the waiter, the coffee, the hotel, the room, the place, the product, the game, the album""")
 _DEGREES = _list("very, really, so, quite, rather, pretty, truly, absolutely, simply, just, incredibly, utterly")
-_FILLER = _list("""to be honest, in my opinion, all in all, on the whole, I have to say, for what it is, as it turns out,
+_FILLER = _list("""to be honest, in my opinion, all in all, on the whole, I have to say,
+    for what it is, as it turns out,
     we went there on a weekday, I saw it with a friend, it is about two hours long, my sister came along,
     we sat near the window, it came out last year, I ordered it online, the story is set in a small town""")
 _TURNS = _list("""{} but {}, {}; but {}, {} yet {}, although {}; {}, even though {}; {}, {}. However; {},

@@ -64,7 +64,7 @@ class Player {
         rows.findLast((row) => row.some(facing)) ?? rows.at(-1);
       const pass = row.find((pass) => covers(pass, step)) ?? row[0];
       const valid = unit != null && unit < Math.max(...pass.signals.map((signal) => signal.values.width));
-      this.views.set(model, { step, pass, unit: valid ? unit : Object.values(pass.orders)[0][0] });
+      this.views.set(model, { step, pass, unit: valid ? unit : pass.unit });
     }
     return this.views.get(model);
   }

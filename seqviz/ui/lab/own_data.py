@@ -50,8 +50,10 @@ def _review(workspace: Workspace, data: OwnData, key: str) -> None:
                 chosen[role] = column
     st.dataframe(data.sheet.cells.head(PREVIEW), hide_index=True)
     corpus = data.corpus(chosen)
-    sizes = f"{len(corpus.train):,} rows to train on, {len(corpus.validation):,} to validate and {len(corpus.test):,} to test."
-    st.markdown(f"{sizes} {plain(_classes(corpus.train))}")
+    train, validation, test = (f"{len(rows):,}" for rows in (corpus.train, corpus.validation, corpus.test))
+    st.markdown(
+        f"{train} rows to train on, {validation} to validate and {test} to test. {plain(_classes(corpus.train))}"
+    )
     for why, count in corpus.skipped.items():
         st.warning(plain(f"Skipped {count:,} of the rows: {why}."))
     if st.button("Use this data", type="primary"):

@@ -70,7 +70,7 @@ def _ask(workspace: Workspace, source: Source, start: Settings, key: str) -> dic
         row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
         for control in members:
             value, name = getattr(start, control.name), f"lab-{key}-{control.name}"
-            with row.container(width=148):
+            with row.container(width=134):
                 if control.name == "vectors":
                     entries = selection.entries(workspace).values()
                     lenders = [

@@ -1,0 +1,140 @@
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import seqviz
+from tests.browser.driver import pick, settled, type_text
+from tests.builders import classifier
+
+TEXT = "the movie was not bad at all"
+
+
+def number(text):
+    return float(re.findall(r"[−\d.]+", text)[-1].replace("−", "-"))
+
+
+def at_step(page, step, steps=7):
+    expect(page.locator(".player .count")).to_have_text(f"step {step} of {steps}")
+
+
+def test_every_control_moves_one_cursor_with_no_rerun(visit):
+    page = visit()
+    at_step(page, 7)
+    settled(page)
+    trace = seqviz.trace("sentiment-lstm", TEXT)
+    page.evaluate(
+        "() => { window.sent = 0; const s = WebSocket.prototype.send; WebSocket.prototype.send = function (m) { sent++; s.call(this, m) } }"
+    )
+    for name, step in [("First", 1), ("Next", 2), ("Last", 7), ("Back", 6)]:
+        page.get_by_role("button", name=name, exact=True).click()
+        at_step(page, step)
+    page.keyboard.press("ArrowLeft")
+    at_step(page, 5)
+    page.get_by_role("slider", name="Step").fill("1")
+    at_step(page, 2)
+    page.locator(".column .token", has_text="not").click()
+    expect(page.locator(".transport .verdict")).to_have_text(trace.readout.verdicts[3])
+    expect(page.locator(".column.unread .token")).to_have_text(["bad", "at", "all"])
+    for plot in page.locator(".plot").all():
+        frame, cursor = (
+            plot.locator(part).first.bounding_box() for part in (".root > g > path.background", ".cursor_marks path")
+        )
+        assert (cursor["x"] + cursor["width"] / 2 - frame["x"]) / frame["width"] == pytest.approx(3.5 / 7, abs=0.02)
+    page.keyboard.press("Space")
+    at_step(page, 7)
+    expect(page.get_by_role("button", name="Play")).to_be_visible()
+    assert page.evaluate("sent") == 0
+
+
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
+def test_what_is_shown_is_what_the_model_computed(visit, cell):
+    page, trace = visit(f"/?model=sentiment-{cell}"), seqviz.trace(f"sentiment-{cell}", TEXT)
+    page.get_by_role("combobox", name="Order of units").select_option("number")
+    plot = page.locator('[data-signal="hidden"] .root > g > path.background')
+    expect(page.locator(".heatmap image")).to_have_count(len(trace.at().signals))
+    settled(page)
+    box = plot.bounding_box()
+    page.mouse.click(box["x"] + box["width"] * 4.5 / 7, box["y"] + box["height"] * 20.5 / 64)
+    page.mouse.move(box["x"] + box["width"] * 4.6 / 7, box["y"] + box["height"] * 20.5 / 64)
+    tip = page.locator(".tooltip").inner_text()
+    unit = int(re.search(r"“bad” · step 5 · unit (\d+)", tip)[1])
+    assert abs(unit - 20) <= 1
+    assert number(tip) == pytest.approx(trace.signal("hidden")[4, unit], abs=2e-6)
+    expect(page.locator(".cell h3")).to_contain_text(f"unit {unit} ")
+    expect(page.locator(".lines.state h3")).to_have_text(f"Unit {unit}: states")
+    for name, values in trace.at().signals.items():
+        _, filled, result = page.locator(f'.equations [title="{name}"] > *').all_inner_texts()
+        assert number(result) == pytest.approx(values[4, unit], abs=0.00501)
+        sum_shown = filled[1:].replace("−", "-").replace("×", "*")
+        worked_out = eval(sum_shown, {"tanh": np.tanh, "σ": lambda x: 1 / (1 + np.exp(-x))})
+        assert worked_out == pytest.approx(values[4, unit], abs=0.03)
+
+
+def test_a_copied_link_reopens_the_same_view(visit, server):
+    page = visit()
+    pick(page, "Model", "sentiment-gru")
+    type_text(page, "so so & 100% #1")
+    at_step(page, 7)
+    expect(page.locator(".column .token").first).to_have_text("so")
+    page.locator(".column .token", has_text="100").click()
+    page.keyboard.press("ArrowDown")
+    page.wait_for_url(re.compile("(?=.*step=3)(?=.*unit=)"))
+    copy = visit(page.url.removeprefix(server.url))
+    at_step(copy, 4)
+    assert copy.locator(".cell").inner_text() == page.locator(".cell").inner_text()
+
+
+def test_a_mangled_link_opens_with_a_notice(visit):
+    page = visit("/?model=**gone**&step=999&unit=x&layer=7")
+    at_step(page, 7)
+    expect(page.get_by_test_id("stToast").filter(has_text="not here (**gone**)")).to_have_count(1)
+
+
+def test_odd_input_shows_as_typed_or_gets_a_message(visit):
+    page = visit()
+    at_step(page, 7)
+    for text in ["<img src=x onerror=alert(1)> **b** $x$ :smile:", "🙂👍🏽 שלום مرحبا", "zzqx qqzz"]:
+        type_text(page, text)
+        expect(page.locator(".column .token")).to_have_text(seqviz.trace("sentiment-lstm", text).tokens)
+    expect(page.locator(".token.unknown")).to_have_count(2)
+    for text, message in [(" ", "nothing to read"), ("a " * 5001, "5,001 tokens; the limit is 5,000")]:
+        type_text(page, text)
+        expect(page.get_by_test_id("stAlert")).to_contain_text(message)
+    type_text(page, "good and bad . " * 500)
+    at_step(page, 2000, 2000)
+    expect(page.locator(".column.now")).to_be_in_viewport()
+
+
+def test_the_backward_pass_plays_from_the_right(visit, server):
+    classifier(layers=2, bidirectional=True).save(server.home / "models" / "both-ways.safetensors")
+    page = visit("/?model=both-ways&text=the+film+was+good&step=2")
+    page.get_by_role("button", name="layer 1 ←").click()
+    expect(page.locator(".column.unread .token")).to_have_text(["the", "film"])
+    page.get_by_role("button", name="Play").click()
+    at_step(page, 1, 4)
+
+
+def test_models_side_by_side_share_the_cursor(visit):
+    page = visit("/compare")
+    traces = [seqviz.trace(f"sentiment-{cell}", TEXT) for cell in ("rnn", "gru", "lstm")]
+    page.locator(".column .token", has_text="bad").first.click()
+    expect(page.locator(".model .verdict")).to_have_text([trace.readout.verdicts[4] for trace in traces])
+    expect(page.locator(".overlay .mark-line path")).to_have_count(3)
+    expect(page.locator(".heatmap image")).to_have_count(1 + 4 + 6)
+    expect(page.get_by_test_id("stDataFrame")).to_contain_text("imdb test accuracy")
+
+
+def test_the_saved_view_and_the_notebook_view_work_offline(browser, tmp_path):
+    trace = seqviz.trace("sentiment-gru", "not </script><b>bad")
+    trace.save(tmp_path / "view.html")
+    page = browser.new_context(offline=True).new_page()
+    page.goto((tmp_path / "view.html").as_uri())
+    for view in (page, page.frame_locator("iframe")):
+        expect(view.locator(".heatmap image")).to_have_count(4)
+        view.get_by_role("button", name="First").click()
+        expect(view.locator(".transport .verdict")).to_have_text(trace.readout.verdicts[0])
+        expect(view.locator(".column .token")).to_have_text(trace.tokens)
+        page.set_content(trace._repr_html_())
+    page.context.close()
