@@ -1,0 +1,178 @@
+"""A thin layer over llvmlite: integers, pointers, vectors and loops that emit machine code as Python runs over them."""
+
+import ctypes
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from llvmlite import binding, ir
+
+I64, I32, F32 = ir.IntType(64), ir.IntType(32), ir.FloatType()
+
+
+@dataclass(frozen=True)
+class Processor:
+    lanes: int  # floats in a vector register
+    registers: int
+
+    @staticmethod
+    @cache
+    def here() -> "Processor":
+        features = binding.get_host_cpu_features()
+        if features.get("avx512f"):
+            return Processor(16, 32)
+        return Processor(
+            8 if features.get("avx2") else 4, 32 if platform.machine().lower() in ("arm64", "aarch64") else 16
+        )
+
+
+@dataclass(frozen=True)
+class Int:
+    code: "Code"
+    value: Any
+
+    def _apply(self, operation: str, other: "Int | int") -> "Int":
+        return Int(self.code, getattr(self.code.builder, operation)(self.value, self.code.int(other).value))
+
+    def __add__(self, other: "Int | int") -> "Int":
+        return self._apply("add", other)
+
+    def __sub__(self, other: "Int | int") -> "Int":
+        return self._apply("sub", other)
+
+    def __mul__(self, other: "Int | int") -> "Int":
+        return self._apply("mul", other)
+
+    def __lt__(self, other: "Int | int") -> "Int":
+        """1 or 0."""
+        builder = self.code.builder
+        return Int(self.code, builder.zext(builder.icmp_signed("<", self.value, self.code.int(other).value), I64))
+
+    def floats(self) -> "Pointer":
+        """The floats at this address."""
+        return Pointer(self.code, self.code.builder.inttoptr(self.value, F32.as_pointer()))
+
+    def int_at(self, index: "Int | int") -> "Int":
+        """One of the 64-bit integers at this address."""
+        builder = self.code.builder
+        return Int(self.code, builder.load(builder.inttoptr((self + self.code.int(index) * 8).value, I64.as_pointer())))
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """To floats. Indexing reads or writes a whole vector."""
+
+    code: "Code"
+    value: Any
+
+    def __add__(self, offset: Int | int) -> "Pointer":
+        return Pointer(self.code, self.code.builder.gep(self.value, [self.code.int(offset).value]))
+
+    def _vector(self, offset: Int | int) -> Any:
+        return self.code.builder.bitcast((self + offset).value, self.code.vector.as_pointer())
+
+    def __getitem__(self, offset: Int | int) -> Any:
+        return self.code.builder.load(self._vector(offset), align=4)
+
+    def __setitem__(self, offset: Int | int, vector: Any) -> None:
+        self.code.builder.store(vector, self._vector(offset), align=4)
+
+    def spread(self) -> Any:
+        """The one float here, in every lane."""
+        code = self.code
+        first = code.builder.insert_element(code.vector(None), code.builder.load(self.value), I32(0))
+        return code.builder.shuffle_vector(first, first, ir.VectorType(I32, code.lanes)(None))
+
+
+class Variable:
+    def __init__(self, code: "Code", start: Any) -> None:
+        self.code, self.is_int = code, isinstance(start, Int | int)
+        self.slot = code.entry.alloca(I64 if self.is_int else code.vector)
+        self.set(start)
+
+    def get(self) -> Any:
+        value = self.code.builder.load(self.slot)
+        return Int(self.code, value) if self.is_int else value
+
+    def set(self, value: Any) -> None:
+        self.code.builder.store(self.code.int(value).value if self.is_int else value, self.slot)
+
+
+class Code:
+    """One function, which takes the address of an array of 64-bit integers."""
+
+    def __init__(self, processor: Processor) -> None:
+        self.processor, self.lanes = processor, processor.lanes
+        self.vector = ir.VectorType(F32, self.lanes)
+        self.module = ir.Module()
+        self.function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [I64.as_pointer()]), "run")
+        self.entry = ir.IRBuilder(self.function.append_basic_block())
+        self.builder = ir.IRBuilder(self.function.append_basic_block())
+        self.arguments = Int(self, self.builder.ptrtoint(self.function.args[0], I64))
+
+    def int(self, value: "Int | int") -> Int:
+        return value if isinstance(value, Int) else Int(self, I64(value))
+
+    def constant(self, value: float) -> Any:
+        return self.vector([value] * self.lanes)
+
+    def take_ticket(self) -> Int:
+        """The first argument, which is raised by one in the same step, so that threads can share out the work."""
+        return Int(self, self.builder.atomic_rmw("add", self.function.args[0], I64(1), "monotonic"))
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        name = f"llvm.fmuladd.v{self.lanes}f32"
+        kind = ir.FunctionType(self.vector, [self.vector] * 3)
+        return self.builder.call(self.module.globals.get(name) or ir.Function(self.module, kind, name), [a, b, c])
+
+    def where(self, a: Any, comparison: str, limit: float, then: Any, otherwise: Any) -> Any:
+        """A NaN fails every comparison, so it takes `otherwise`."""
+        return self.builder.select(self.builder.fcmp_ordered(comparison, a, self.constant(limit)), then, otherwise)
+
+    @contextmanager
+    def while_(self, condition: Callable[[], Int]) -> Iterator[None]:
+        test, body, after = (self.function.append_basic_block() for _ in range(3))
+        self.builder.branch(test)
+        self.builder.position_at_end(test)
+        self.builder.cbranch(self.builder.icmp_signed("!=", condition().value, I64(0)), body, after)
+        self.builder.position_at_end(body)
+        yield
+        self.builder.branch(test)
+        self.builder.position_at_end(after)
+
+    @contextmanager
+    def if_(self, condition: Int) -> Iterator[None]:
+        with self.builder.if_then(self.builder.icmp_signed("!=", condition.value, I64(0))):
+            yield
+
+    @contextmanager
+    def for_(self, stop: Any, step: Any = 1, start: Any = 0) -> Iterator[Int]:
+        index = Variable(self, start)
+        with self.while_(lambda: index.get() < stop):
+            yield index.get()
+            index.set(index.get() + step)
+
+    def compile(self) -> "Compiled":
+        self.builder.ret_void()
+        self.entry.branch(self.function.blocks[1])
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+            binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=2, jit=True
+        )
+        module = binding.parse_assembly(str(self.module))
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()  # variables become registers; the code is already as it should run
+        passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+        engine = binding.create_mcjit_compiler(module, machine)
+        engine.finalize_object()
+        return Compiled(engine, ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("run")))
+
+
+@dataclass(frozen=True)
+class Compiled:
+    engine: Any  # owns the machine code
+    run: Any
