@@ -17,6 +17,7 @@ from seqviz.analysis.scanning import Place, batches, states
 from seqviz.analysis.target import answers, output_names, per_step
 from seqviz.data.batching import Examples
 from seqviz.data.corpus import Progress, quiet
+from seqviz.errors import InputError
 from seqviz.model import Model
 
 TOO_MANY = 0.1  # of a layer's units: a few odd ones do no harm
@@ -66,7 +67,7 @@ def _among_units(model: Model, check: str, faulty: Mapping[Place, Tensor], fault
 def _units(model: Model, passages: Passages, progress: Progress) -> Iterator[Finding]:
     moments: dict[Place, Moments] = defaultdict(Moments)
     pinned: dict[Place, Any] = defaultdict(int)
-    for found in states(model, passages, Place.all(model), progress, "Watching every unit", gates=False):
+    for found in states(model, passages, Place.all(model), progress, "Watching every unit", gates=False, overflow=True):
         moments[found.place].add(found.signals["hidden"])
         pinned[found.place] += (found.signals["hidden"].abs() > PINNED).sum(0)
     dead, saturated, twins = {}, {}, {}
@@ -113,7 +114,8 @@ def _growth(model: Model, passages: Passages, progress: Progress) -> Finding:
     places = [place for place in Place.all(model) if place.layer < len(model.network.architecture.layers)]
     long = 2 * int(np.clip(2 * np.percentile(passages.examples.lengths, 95), 16, LONG / 2))
     sizes: dict[Place, list[Tensor]] = defaultdict(list)
-    for found in states(model, _repeated(few, np.full(len(few), long)), places, progress, "Reading long inputs"):
+    repeated = _repeated(few, np.full(len(few), long))
+    for found in states(model, repeated, places, progress, "Reading long inputs", overflow=True):
         size = found.signals[model.network.weights(*found.place).cell.states[-1]].abs().unflatten(0, (-1, long))
         size = size if found.place.direction == "forward" else size.flip(1)
         sizes[found.place].append(size.nan_to_num(torch.inf, torch.inf).unflatten(1, (2, -1)).amax(2))
@@ -146,7 +148,10 @@ def _memory(model: Model, passages: Passages, progress: Progress) -> Iterator[Fi
     reaches = []
     for count, row in enumerate(chosen):
         progress("Measuring its memory", count / len(chosen))
-        table = influence(model, passages.reading(row))
+        try:
+            table = influence(model, passages.reading(row))
+        except InputError:  # it overflows, which the check of growth reports
+            return
         if a.looks_ahead:  # it answers from both ends, so fold the first half onto the second
             table["step"] = np.maximum(table["step"], len(table) - 1 - table["step"])
         reaches.append(reach(table) * (1 + a.looks_ahead))

@@ -213,12 +213,14 @@ def _rows(model: Model, rows: pd.DataFrame, tokens: int) -> tuple[Examples, Sequ
 def _typed(model: Model, examples: Examples, columns: list[list[str]]) -> list[str]:
     """The rows as inputs: their first column, or all as in "Italian: Rossi", whichever reads more like the examples."""
     forms = [columns[0], [": ".join(cells) for cells in zip(*columns, strict=True)]]
+    typed = examples.lengths if examples.handover is None else examples.handover  # a decoder's part is not
 
     def agreement(form: list[str]) -> int:
         total = 0
         for row in range(min(3, len(form))):
             with suppress(InputError):
-                ours, theirs = examples.batch(np.array([row])).inputs[0], model.read(form[row]).batch.inputs[0]
+                ours = examples.batch(np.array([row])).inputs[0, : typed[row]]
+                theirs = model.read(form[row]).batch.inputs[0]
                 total += sum(torch.equal(a, b) for a, b in zip(ours, theirs, strict=False))
         return total
 

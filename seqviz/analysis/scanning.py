@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from seqviz.analysis.passages import Passages
+from seqviz.analysis.target import OVERFLOW
 from seqviz.data.batching import STEPS_PER_BATCH
 from seqviz.data.corpus import Progress
 from seqviz.errors import InputError, lookup
@@ -69,13 +70,25 @@ def batches(
 
 
 def states(
-    model: Model, passages: Passages, places: Sequence[Place], progress: Progress, message: str, *, gates: bool = True
+    model: Model,
+    passages: Passages,
+    places: Sequence[Place],
+    progress: Progress,
+    message: str,
+    *,
+    gates: bool = True,
+    overflow: bool = False,
 ) -> Iterator[States]:
-    """What happened at `places`, batch by batch. Without `gates` only the hidden state is given, which is quicker."""
+    """What happened at `places`, batch by batch. Without `gates` only the hidden state is given, which is quicker.
+
+    A state too large to square is refused, unless the caller is looking for `overflow`.
+    """
     for rows, batch in batches(model, passages, progress, message):
         found: list[States] = []
         with torch.no_grad():
             model.network.run(batch, engine=partial(_watch, model, places, gates, rows, found.append))
+        if not (overflow or all(each.signals["hidden"].norm().isfinite() for each in found)):
+            raise InputError(OVERFLOW)
         while found:
             yield found.pop(0)
 

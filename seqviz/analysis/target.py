@@ -14,6 +14,8 @@ from seqviz.nets.network import Batch, Engine
 from seqviz.tasks.reading import Reading
 from seqviz.tracing.edits import indices
 
+OVERFLOW = "This model's state overflows on this input. Try a shorter one, or retrain with tanh or a lower rate."
+
 
 def per_step(model: Model) -> bool:
     """Whether the model answers at every step, and not once for a whole sequence."""
@@ -76,6 +78,8 @@ class Target:
         if not (per_step(model) and a.looks_ahead and not a.decoder):
             batch = Batch(batch.inputs[:, : step + 1], torch.tensor([step + 1]), handover=batch.handover)
         values, names = answers_at(model, batch, step)[0], list(output_names(model))
+        if not values.isfinite().all():
+            raise InputError(OVERFLOW)
         if isinstance(output, str):
             if output not in names:
                 raise unknown("output", output, names if len(names) <= 20 else _likeliest(values, names, 20))

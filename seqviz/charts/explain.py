@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from seqviz.charts import palette
+from seqviz.tasks.writing import WORD_START
 
 HEIGHT = 380
 MOST_LABELS = 60
@@ -20,8 +21,8 @@ _VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
 
 
 def visible(token: str) -> str:
-    """A token that is only white space, as something that can be seen."""
-    return token.translate(_VISIBLE) if token.isspace() else token
+    """A token that is white space, or a subword that starts with it, as something that can be seen."""
+    return token.translate(_VISIBLE) if token.isspace() else token.replace(WORD_START, "␣")
 
 
 def number(field: str, form: str = ".3~g") -> alt.Tooltip:

@@ -89,5 +89,8 @@ def test_text_that_the_model_cannot_spell_is_flagged():
 def test_a_relu_network_that_overflows_is_flagged():
     model = speller(cell="rnn", activation="relu", hidden=1)
     wire(model, "hidden", 0, 1.0)
-    model.network.weights(0).weight_hh[0, 0] = 1.5
+    model.network.weights(0).weight_hh[0, 0] = 30
     assert "Growing memory" in flagged(model)["check"].tolist()
+    for ask in (lambda: analysis.state_space(model, TEXTS), lambda: analysis.attribution(model, "a" * 40)):
+        with pytest.raises(seqviz.InputError, match="overflows"):
+            ask()

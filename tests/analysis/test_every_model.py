@@ -41,6 +41,7 @@ def test_a_passage_typed_into_the_explorer_starts_the_same_way(passages):
     ours, read = passages.reading(last).batch, passages.model.read(passages.text(last)).batch
     given = int((ours.lengths if ours.handover is None else ours.handover)[0])
     np.testing.assert_allclose(read.inputs[0, :given], ours.inputs[0, :given], atol=1e-5)
+    assert read.handover == ours.handover
 
 
 def test_the_questions_about_one_input(passages):

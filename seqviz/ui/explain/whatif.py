@@ -97,6 +97,9 @@ def _compare(before: Trace, after: Trace, place: Place, units: list[int] | None,
 
 def _verdict(before: Trace, after: Trace, table: pd.DataFrame) -> str:
     """The answer at the end; or, if that stands, at the first step where it names something else."""
+    wrote, writes = (trace.readout.summary if trace.readout and trace.given else "" for trace in (before, after))
+    if wrote != writes:
+        return f"It wrote **{quoted(wrote[-120:])}** and now writes **{quoted(writes[-120:])}**."
     said, says = (table[column].dropna() for column in ("said", "says"))
     where = "At the end"
     old, new = said.iloc[-1], says.iloc[-1]
