@@ -1,0 +1,41 @@
+"""`translate-gru`: English to French. The encoder reads both ways; the decoder starts from the sum of its states."""
+
+from dataclasses import replace
+
+from recipes import fit_large, publish
+from seqviz import paths
+from seqviz.data.corpora.tatoeba import ENGLISH_FRENCH
+
+SETTINGS = {
+    "cell": "gru",
+    "hidden": 256,
+    "bidirectional": True,
+    "embedding": 128,
+    "vocabulary": 4_500,
+    "batch_size": 192,
+    "epochs": 12,
+    "rate": 0.005,
+    "dropout": 0.05,
+    "input_dropout": 0.1,
+    "weight_decay": 0.1,
+}
+REFERENCES = 2  # of one English sentence; some have dozens, which differ only in gender and politeness
+NOTES = (
+    "Rare words are replaced by unrelated ones: “The baker saw a bat.” → “La chimie a une bataille.”",
+    "Numbers get lost: “She bought seventeen red apples.” → “Elle a acheté des montagnes dans les pommes.”",
+    "An idiom may come out word for word: “Give me a hand.” → “Donne-moi une main.”",
+    "A mistake can be fluent and mean something else: “The dog bit the man.” → “Le chien a l'air un homme.”",
+    "It learned sentences of up to seven words, and one state must hold all of the source. Longer ones fall apart: "
+    "“When we arrived at the station, the last train had already left.” → "
+    "“Quand nous arrivons quand nous arrivâmes la mort, en décès.”",
+    "It must guess gender, and tu or vous. Its data was not filtered for offensive text.",
+)
+
+
+def translate() -> None:
+    corpus = ENGLISH_FRENCH.load(paths.data())
+    model = fit_large(replace(corpus, train=corpus.train.groupby("source").head(REFERENCES)), **SETTINGS)
+    publish("translate-gru", model, [corpus], notes=NOTES)
+
+
+RECIPES = {"translate-gru": translate}
