@@ -59,11 +59,15 @@ def _hit(found: States, row: int, values: np.ndarray) -> dict[str, Any]:
 
 
 def _best(passages: Passages, hits: list[dict[str, Any]], count: int, sign: int = 1) -> list[dict[str, Any]]:
-    """The strongest hits. Where passages overlap, each place in the corpus counts once."""
-    places: dict[int, dict[str, Any]] = {}
+    """The strongest hits. A place that passages share counts once, and so does a start that several have."""
+    kept, seen = [], set[object]()
     for hit in sorted(hits, key=lambda hit: -sign * hit["value"]):
-        places.setdefault(passages.examples.starts[hit["passage"]] + hit["step"], hit)
-    return list(places.values())[:count]
+        passage, step = hit["passage"], hit["step"]
+        marks = {passages.examples.starts[passage] + step, passages.inputs(passage)[: step + 1].tobytes()}
+        if not marks & seen:
+            kept.append(hit)
+        seen |= marks
+    return kept[:count]
 
 
 def _shown(passages: Passages, hit: dict[str, Any], span: int = 1) -> dict[str, Any]:

@@ -16,7 +16,6 @@ MOST_LABELS = 60
 MOST_BARS = 120  # a longer input shows the steps nearest the one in question
 FLOOR = 1e-12  # of the largest gradient: a log scale needs a bottom
 LEGEND = alt.Legend(orient="top", title=None, labelLimit=260, symbolStrokeWidth=2.5, padding=0, offset=10)
-_LOG = alt.Scale(type="log", nice=False, padding=16)
 _VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
 
 
@@ -36,7 +35,7 @@ def _token_axis(tokens: Sequence[str], steps: Sequence[int], most: int = MOST_LA
     if len(steps) > most:
         return alt.Axis(title="step", values=steps[:: math.ceil(len(steps) / 8)], labelAngle=0, grid=False, format="d")
     usual = np.percentile([len(label) for label in labels.values()], 80)
-    slanted = bool(usual > 1.5 and len(steps) * usual > 1.2 * most)
+    slanted = bool(usual > 1.5 and len(steps) * usual > 1.6 * most)
     return alt.Axis(
         title=None,
         values=steps,
@@ -49,12 +48,17 @@ def _token_axis(tokens: Sequence[str], steps: Sequence[int], most: int = MOST_LA
     )
 
 
-def _log_axis(values: pd.Series) -> alt.Axis:
-    """Powers of ten, with 2 and 5 between them over a short range."""
-    low, high = np.log10([values.min(), values.max()]) if len(values) else (0, 0)
-    powers = range(math.floor(low), math.ceil(high) + 1, 1 + int(high - low) // 8)
-    ticks = [digit * 10.0**power for power in powers for digit in ((1, 2, 5) if high - low < 2.5 else (1,))]
-    return alt.Axis(values=ticks, labelExpr="format(datum.value, ',~g')")
+def _log(field: str, title: str | None, values: pd.Series, least: float) -> alt.Y:
+    """A log scale over a factor of `least` or more, so that small differences look small."""
+    high = float(values.max()) if len(values) else 1.0
+    low = min(high / least, values.min()) if len(values) else high / least
+    decades = math.log10(high / low)
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1, 1 + int(decades) // 8)
+    ticks = [digit * 10.0**power for power in powers for digit in ((1, 2, 5) if decades < 2.5 else (1,))]
+    scale = alt.Scale(type="log", domain=[low / 1.2, high * 1.2], nice=False)
+    return alt.Y(
+        f"{field}:Q", title=title, scale=scale, axis=alt.Axis(values=ticks, labelExpr="format(datum.value, ',~g')")
+    )
 
 
 def _across(tokens: Sequence[str], steps: pd.Series, most: int = MOST_LABELS) -> alt.X:
@@ -92,7 +96,7 @@ def gradient_lines(tables: Mapping[str, pd.DataFrame], cells: Mapping[str, str],
         .mark_line(strokeWidth=2.2, point=alt.OverlayMarkDef(size=28 if steps.nunique() <= MOST_LABELS else 0))
         .encode(
             _across(tokens, steps),
-            alt.Y("gradient:Q", title="gradient, log scale", scale=_LOG, axis=_log_axis(rows["gradient"])),
+            _log("gradient", "gradient, log scale", rows["gradient"], least=100),
             alt.Color("model:N", scale=alt.Scale(domain=list(tables), range=colours), legend=LEGEND),
             alt.StrokeDash("signal:N", scale=dashes, legend=None),
             tooltip=["model:N", "signal:N", alt.Tooltip("distance:Q", title="steps back"), number("gradient")],
@@ -143,7 +147,7 @@ def half_life_dots(table: pd.DataFrame, unit: int | None = None) -> alt.Chart:
             alt.X(
                 "rank:Q", title="units, shortest memory first", axis=alt.Axis(labels=False, grid=False, ticks=False)
             ).scale(nice=False, padding=8, zero=False),
-            alt.Y("shown:Q", title=None, scale=_LOG, axis=_log_axis(rows["shown"])),
+            _log("shown", None, rows["shown"], least=10),
             color=alt.when(chosen).then(alt.value(palette.NEGATIVE)).otherwise(alt.value(palette.GATE)),
             size=alt.when(chosen).then(alt.value(150)).otherwise(alt.value(35)),
             tooltip=["unit:Q", number("half_life"), number("keep")],

@@ -89,7 +89,7 @@ def state_map(space: Space, path: pd.DataFrame) -> alt.LayerChart:
         cloud,
         line.encode(order="value:Q"),
         slow.encode(tooltip=[number("time_constant"), number("speed"), "stable:N"]),
-        steps.mark_line(color="currentColor", strokeWidth=1.5, opacity=0.6 if len(path) <= 40 else 0.25),
+        steps.mark_line(color="currentColor", strokeWidth=1.5, opacity=0.5),
         steps.mark_circle(color="currentColor", size=40, opacity=0.9).encode(tooltip=["step:Q", "token:N"]),
         alt.Chart(_apart(rows, space.cloud))
         .mark_text(color="currentColor", dy=-12, fontSize=14, fontWeight=600)
@@ -110,7 +110,7 @@ def _apart(path: pd.DataFrame, cloud: pd.DataFrame) -> pd.DataFrame:
 
 
 def confusion_matrix(confusion: pd.DataFrame) -> alt.LayerChart:
-    """Each row is tinted by its share of that right answer. Beyond the commonest classes, the rest are joined."""
+    """Each row is tinted by its share of that right answer. Of many classes, the commonest are shown."""
     counts = confusion.groupby("actual", sort=False)["count"].sum()
     names = sorted({*counts.index, *confusion["predicted"]})
     if len(names) > MOST_CLASSES:
@@ -118,14 +118,17 @@ def confusion_matrix(confusion: pd.DataFrame) -> alt.LayerChart:
     pairs = confusion[["actual", "predicted"]]
     rows = pairs.where(pairs.isin(names), OTHER).map(visible).assign(count=confusion["count"])
     rows = rows.groupby(["actual", "predicted"], as_index=False).sum()
+    rows = rows[rows["actual"] != OTHER]  # its corner would count right and wrong alike
     rows["share"] = rows["count"] / rows.groupby("actual")["count"].transform("sum")
-    scale, few = alt.Scale(domain=list(map(visible, names))), len(names) <= 6
+    shown, few = list(map(visible, names)), len(names) <= 6
     slanted = not few and max(map(len, names[:-1])) > 2
     base = alt.Chart(rows).encode(
-        alt.X("predicted:N", title="it said", scale=scale).axis(
+        alt.X("predicted:N", title="it said", scale=alt.Scale(domain=shown)).axis(
             labelAngle=-90 * slanted, labelOverlap=False, labelFlush=False
         ),
-        alt.Y("actual:N", title="right answer", scale=scale).axis(labelOverlap=False, labelFlush=False),
+        alt.Y("actual:N", title="right answer", scale=alt.Scale(domain=[n for n in shown if n != OTHER])).axis(
+            labelOverlap=False, labelFlush=False
+        ),
         tooltip=["actual:N", "predicted:N", number("count", ",d"), number("share", ".1%")],
     )
     layers = [base.mark_rect(opacity=0.8).encode(alt.Color("share:Q", scale=palette.gate_scale(), legend=None))]

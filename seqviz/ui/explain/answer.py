@@ -1,6 +1,7 @@
 """The two views of one output: how far back it looks, and which words decided it."""
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
 from seqviz import analysis
@@ -13,6 +14,7 @@ from seqviz.ui.explain.scene import Scene, chart, quoted, row
 from seqviz.ui.text import plain, progress_bar
 
 MOST_OUTPUTS, MOST_OVERLAID = 20, 4
+SHORT = 12  # steps, over which no gradient has time to vanish
 
 
 def _target(scene: Scene) -> tuple[range, int, int]:
@@ -39,19 +41,25 @@ def reach(scene: Scene) -> None:
         scene.link(step=step)
     table = analysis.influence(model, scene.reading, step=step, output=output)
     scene.strip(step, steps, table["share"], active=range(len(table)))
+    hint = "Click a token to ask about another step." + " A longer input shows more." * (len(table) < SHORT)
     st.markdown(
         f"Nine tenths of the influence on {quoted(table.attrs['output'])} {_when(scene, step)} comes from the nearest "
-        f"**{analysis.reach(table)} of {len(table)}** steps. :gray[Click a token to ask about another step.]"
+        f"**{analysis.reach(table)} of {len(table)}** steps. :gray[{hint}]"
     )
-    tables = {model.name: analysis.gradients(model, scene.reading, step=step, output=output)}
-    for other in others:
-        reading = scene.reading if other.task == model.task else other.read(scene.text, **scene.options)
-        same = int(np.searchsorted(reading.positions, scene.reading.positions[step]))
-        there, name = answering_steps(reading), table.attrs["output"]
-        wanted = name if name in output_names(other) else None
-        tables[other.name] = analysis.gradients(other, reading, step=min(max(same, there[0]), there[-1]), output=wanted)
+    with st.spinner("Following the gradient back…"):
+        tables = {model.name: analysis.gradients(model, scene.reading, step=step, output=output)}
+        tables |= {other.name: _gradients(scene, other, step, table.attrs["output"]) for other in others}
     cells = {each.name: each.network.architecture.recurrent[-1].cell for each in (model, *others)}
     chart(charts.gradient_lines(tables, cells, scene.reading.tokens))
+
+
+def _gradients(scene: Scene, other: Model, step: int, output: str) -> pd.DataFrame:
+    """Another model's gradients, at the same place in the input and for the same output if it has it."""
+    alike = other.task.tokenizer is not None and other.task == scene.model.task  # then it reads what the first wrote
+    reading = scene.reading if alike else other.read(scene.text, **scene.options)
+    steps, same = answering_steps(reading), int(np.searchsorted(reading.positions, scene.reading.positions[step]))
+    wanted = output if output in output_names(other) else None
+    return analysis.gradients(other, reading, step=min(max(same, steps[0]), steps[-1]), output=wanted)
 
 
 def _overlaid(scene: Scene) -> list[Model]:

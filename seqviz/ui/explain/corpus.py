@@ -26,6 +26,7 @@ from seqviz.ui.explain.scene import Scene, setter, state
 from seqviz.ui.text import plain, progress_bar
 
 T = TypeVar("T")
+FEW = 1_000  # steps
 FILE, TEXT, INPUT = "Your file…", "Your text…", "Your input"
 
 
@@ -56,7 +57,8 @@ class Scan:
         count = len(self.passages)
         read = f"{self.passages.tokens:,} steps in {count:,} passage{'s' * (count != 1)} of {self.passages.name}"
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption(plain(f"Read {read}. {self.about}"), width="content")
+            few = " That is little to go on." * (self.passages.tokens < FEW)
+            st.caption(plain(f"Read {read}.{few} {self.about}"), width="content")
             if TOKENS <= self.passages.tokens < 2 * TOKENS and not self.scene.workspace.shared:
                 st.button("Read ten times as much", type="tertiary", on_click=setter("more"), args=[self.source])
 
@@ -100,15 +102,19 @@ def pick(scene: Scene, *, answers: bool = False) -> Source | str:
     """A choice among the data that is here. With `answers`, only data that has the right answers."""
     model, workspace = scene.model, scene.workspace
     own = [source for source in catalogue(workspace, model.task.name).values() if source.own]
-    named = analysis.corpora_for(model, workspace.data) if model.task.tokenizer or model.settings else []
+    readable = bool(model.task.tokenizer or model.settings)  # an imported model may only take ids or numbers
+    named = analysis.corpora_for(model, workspace.data)
     choices: dict[str, Source | str] = {
-        source.title: source for source in sorted(named + own, key=lambda source: source.name != model.card.data)
+        source.title: source for source in sorted(named + own, key=lambda s: s.name != model.card.data) if readable
     }
-    extras = [FILE] * bool(model.task.roles) + [TEXT if model.task.tokenizer else INPUT] * (not answers)
+    extras = [FILE] * bool(readable and model.task.roles) + [TEXT if model.task.tokenizer else INPUT] * (not answers)
     choices |= {extra: extra for extra in (extras if choices else extras[::-1])}
     if not choices:
-        raise InputError("There is no data with right answers for this model. Choose a model that makes predictions.")
-    key = f"explain-data-{model.card.data}-{model.task.name}"
+        raise InputError(
+            "There is no data with right answers for this model. "
+            "That takes a head and a vocabulary: import it again with them, or choose another model."
+        )
+    key = f"explain-data-{model.card.data or model.name}-{model.task.name}"
     return choices[st.selectbox("Corpus", list(choices), key=key, width=200, persist_state="session")]
 
 

@@ -12,6 +12,7 @@ from seqviz.ui.explain import corpus
 from seqviz.ui.explain.scene import Scene, chart, chosen, quoted, row, setter
 
 ALL = -1
+PATH = 30  # steps
 
 
 def memory(scene: Scene) -> None:
@@ -54,7 +55,13 @@ def memory(scene: Scene) -> None:
 def path(scene: Scene) -> None:
     with row():
         choice, place = corpus.pick(scene), scene.place()
-        scene.link(place)
+        steps = scene.read_at(place)[1]
+        step = scene.step(steps, steps[0] if place.direction == "backward" else None) if len(steps) > PATH else None
+        scene.link(place, step=step)
+    if step is not None:  # a long path is a tangle, so a stretch of it is drawn
+        first = step if place.direction == "backward" else step + 1 - PATH
+        drawn = range(max(first, steps[0]), min(first + PATH, steps.stop))
+        scene.strip(step, steps, active=drawn)
     if (scan := corpus.load(scene, choice)) is None:
         return
     space = scan.run(analysis.state_space, **place._asdict())
@@ -63,12 +70,13 @@ def path(scene: Scene) -> None:
         against, towards = map(quoted, output_names(scene.model))
         told.append(f"Evidence adds up along the dashed line, from {against} (orange) to {towards} (blue).")
     if count := len(space.slow_points):
-        steps = float(np.median(space.slow_points["time_constant"]))
-        lasts = f"about **{steps:,.{int(steps < 10)}f} steps**" if steps < 1e5 else "**without end**"
+        constant = float(np.median(space.slow_points["time_constant"]))
+        lasts = f"about **{constant:,.{int(constant < 10)}f} steps**" if constant < 1e5 else "**without end**"
         points = f"The {count} diamonds are slow points" if count > 1 else "The diamond is a slow point"
         told.append(f"{points}, where the state nearly rests; a nudge there lasts {lasts}.")
     else:
         told.append("No slow point was found: under its average input the state keeps moving.")
-    st.markdown(" ".join(told))
-    chart(state_map(space, space.path(scene.trace)))
+    st.markdown(" ".join(told) + " :gray[Click a token to follow the steps that lead to it.]" * (step is not None))
+    travelled = space.path(scene.trace)
+    chart(state_map(space, travelled if step is None else travelled[travelled["step"].isin(drawn)]))
     scan.credit()

@@ -74,11 +74,12 @@ class Scene:
         return "letters" if tokenizer and tokenizer.kind == "character" else ""
 
     def step(self, steps: range, default: int | None = None) -> int:
-        """The chosen one of `steps`. At first, the last that was typed; a new input starts afresh."""
+        """The chosen one of `steps`. At first the last typed, if it has a past; a new input starts afresh."""
         if state.setdefault("explain-input", self.text) != self.text:
             state.update({"explain-input": self.text, "explain-step": None})
         if default is None:
-            default = (self.reading.given or len(self.reading.tokens)) - 1
+            given = self.reading.given or 0
+            default = (given if given > 1 else len(self.reading.tokens)) - 1
         return chosen("step", steps, min(max(default, steps[0]), steps[-1]))
 
     def strip(
