@@ -121,7 +121,7 @@ def _widget(control: Control, value: Any, corrections: dict[str, Any], key: str)
     if control.kind == "boolean":
         st.selectbox(options=(True, False), format_func=lambda on: "yes" if on else "no", **common)
     elif control.choices:
-        st.selectbox(options=control.choices, index=None, **common)
+        st.selectbox(options=control.choices, index=None if value is None else 0, **common)
     elif control.kind == "integer":
         st.number_input(min_value=int(control.low or 0), value=None, step=1, **common)
     else:

@@ -9,9 +9,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import seqviz
 from seqviz import InputError
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.formats.export import EXPORTERS
+from seqviz.model import bundled
 from seqviz.nets.architecture import Architecture, Dense, Layer, Table
 from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Batch, Network
@@ -93,6 +95,20 @@ def test_text_to_probabilities_without_seqviz(tmp_path, load, kind, labels):
     again = load(EXPORTERS[".onnx"](network, task))
     assert (again.task.labels, again.task.tokenizer.vocabulary) == (labels, task.tokenizer.vocabulary)
     close(again.predict(ids), expected)
+
+
+@pytest.mark.parametrize("name", bundled())
+def test_every_bundled_model_goes_out(tmp_path, name):
+    model = seqviz.load(name)
+    batch = model.read(model.card.samples[0]).batch
+    start = 0 if batch.handover is None else int(batch.handover)
+    inputs = (
+        {"inputs": batch.inputs[:, :start], "targets": batch.inputs[:, start:]} if start else {"inputs": batch.inputs}
+    )
+    expected = model.network(batch)[:, start:]
+    plain = script(model.network, model.task, tmp_path)["load"]()(**inputs).detach()
+    for found in (plain, torch.tensor(in_onnx(model.network, model.task, inputs)[0])):
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-5)  # trained logits reach tens
 
 
 def test_a_projection_goes_to_pytorch_but_not_to_onnx(tmp_path):

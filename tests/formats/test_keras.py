@@ -153,7 +153,7 @@ def test_layers_that_cannot_be_rebuilt_leave_the_gates(through):
     pooled = L.GlobalAveragePooling1D()(L.Concatenate(name="skip")([top, vectors]))
     imported = through(randomised(keras.Model(ids, L.Dense(2)(pooled))))
     close(imported.trace(IDS).signal("hidden"), answer(keras.Model(ids, top))[0])
-    assert (imported.task.name, "'skip' (Concatenate)" in noted(imported, "Left out")[0]) == ("bare", True)
+    assert (imported.task.name, "skip (Concatenate)" in noted(imported, "Left out")[0]) == ("bare", True)
 
     model = sequential(L.Conv1D(6, 3), L.LSTM(3), L.Dense(2, "softmax"))
     close(through(model).predict(answer(keras.Model(model.inputs[0], model.layers[1].output))), answer(model))
@@ -178,4 +178,4 @@ def test_a_lambda_is_not_run(through, tmp_path):
         config = json.loads(file.attrs["model_config"])
         config["config"]["layers"][3]["config"]["function"] = "not even code"
         file.attrs["model_config"] = json.dumps(config)
-    assert noted(seqviz.load(tmp_path / "model.h5"), "Left out: 'twice' (Lambda)")
+    assert noted(seqviz.load(tmp_path / "model.h5"), "Left out: twice (Lambda)")

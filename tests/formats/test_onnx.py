@@ -138,7 +138,7 @@ def test_packed_input_with_lengths_and_given_states(load):
     inputs = net.batch(), torch.tensor([len(IDS)]), torch.zeros(1, 1, 5)
     model = load(exported(net, *inputs))
     close(raw(model), net(*inputs))
-    assert noted(model, "Assumed: its other inputs")
+    assert noted(model, "Assumed: Its other inputs")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.torch
 import torch
@@ -156,14 +157,14 @@ def test_a_learned_first_state_rules_out_a_prediction(load):
     parts = nn.ModuleDict({"lstm": nn.LSTM(2, 4), "fc": nn.Linear(4, 1)})
     parts.h0 = nn.Parameter(torch.ones(1, 1, 4))
     model = load(parts.state_dict())
-    assert (model.task.name, noted(model, "Assumed")) == ("bare", ["Assumed: the states start at zero."])
+    assert (model.task.name, noted(model, "Assumed")) == ("bare", ["Assumed: The states start at zero."])
 
 
 def test_a_regression_is_not_passed_off_as_a_probability(load):
     parts, x = nn.ModuleDict({"lstm": nn.LSTM(2, 4), "fc": nn.Linear(4, 1)}), torch.randn(6, 2)
     model, expected = load(parts.state_dict()), parts["fc"](parts["lstm"](x)[0])
     close(model.predict([x]), expected[-1:])
-    close(model.trace(x).readout.curves["0"], expected[:, 0])
+    close(model.trace(x).readout.curves["output 0"], expected[:, 0])
 
 
 def test_an_averaged_copy_can_be_chosen(load):
@@ -183,6 +184,14 @@ def test_vocabulary_and_labels_from_inside_survive_saving_and_training(load, tmp
     model = seqviz.load(tmp_path / "x.safetensors")
     close(model.predict("Good film!")[["ham", "spam"]], net(torch.tensor([[2, 4, 1]])).softmax(-1))
     assert noted(model, "Assumed: readout = final")
+
+
+def test_an_imported_classifier_can_be_fine_tuned(load):
+    model = load(Net(outputs=2), vocabulary=["<unk>", "good", "bad", *"abcdefghi"], labels="no, yes")
+    texts = [f"{a} {b} {word}" for a in "abcde" for b in "efghi" for word in ("good", "bad")]
+    rows = pd.DataFrame({"text": texts, "label": ["yes", "no"] * 25})
+    tuned = seqviz.fine_tune(model, rows, epochs=30, rate=0.05)
+    assert tuned.predict(["a good", "a bad"]).idxmax(axis=1).tolist() == ["yes", "no"]
 
 
 class Command:

@@ -50,12 +50,13 @@ def reading(load, tmp_path):
         "".join(f"{index} {word}\n" for word, index in IDS.items()),
         "".join(f"{word} {900 - 7 * index}\n" for word, index in IDS.items()),
         "".join(f'"{word.replace(chr(34), chr(34) * 2)}",{index}\n' for word, index in IDS.items()),
+        ";count;word;id\n" + "".join(f";{index % 3};{word};{index}\n" for word, index in IDS.items()),
         json.dumps(WORDS),
         json.dumps(IDS, sort_keys=True),
         json.dumps(dict(enumerate(WORDS))),
         json.dumps({"size": 12, "stoi": IDS}),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_every_form_gives_the_same_ids(reading, content):
     assert reading(content).trace("It's not BAD, zebra café").ids == [7, 5, 6, 8, 1, 9]
@@ -88,14 +89,15 @@ def test_alphabets_keep_spaces_and_new_lines():
     assert list(from_alphabet(r"\n ab").tokens.values()) == list("\n ab")
     assert "".join(from_alphabet(string.printable).tokens.values()) == string.printable
     assert from_alphabet("string.printable") == from_alphabet(string.printable)
-    for text in ("\n".join("\n ab"), "\n".join("a\n b"), "a b\n"):
-        assert "\n".join(from_file(text.encode(), "x.txt").tokens.values()) in (text, "a\n \nb")
+    for alphabet in ("\n ab", "a\n b", "a b"):
+        for text in (alphabet, alphabet + "\n", "\n".join(alphabet)):
+            assert "".join(from_file(text.encode(), "x.txt").tokens.values()) == alphabet
 
 
 def test_a_short_vocabulary_says_where_it_starts(load):
     model = load(Net(), vocabulary=WORDS[2:])
     assert noted(model, "Assumed: first id = 0")
-    assert noted(model, "Assumed: words that are not in the vocabulary are skipped")
+    assert noted(model, "Assumed: Words that are not in the vocabulary are skipped")
     assert load(Net(), vocabulary=WORDS[2:], first_id=2).trace("the zebra film").ids == [2, 3]
 
 
@@ -118,7 +120,7 @@ def test_a_vocabulary_beside_the_file_is_used_if_it_fits(load, tmp_path):
         ("the\nfilm\nthe", "v.txt", "twice"),
         ("the\n\nfilm", "v.txt", "Line 2"),
         ("the 0\nfilm 1\nwas\nnot 3", "v.txt", "'was'"),
-        ("the\nfilm", "v.txt", f"{ROWS} ids, but v.txt has 2"),
+        ("the\nend", "v.txt", f"{ROWS} ids, but v.txt has 2"),
         (string.ascii_letters, "v.txt", f"{ROWS} ids, but v.txt has 52"),
     ],
     ids=range(11),

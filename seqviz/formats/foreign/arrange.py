@@ -13,6 +13,7 @@ from seqviz.formats.foreign.parts import Contents, Linear, Lookup, Other, Part, 
 P = TypeVar("P", bound=Part)
 MAX_LAYERS = 200
 _UNSAID = "The file does not say."
+_UNPLACED = "the file does not say what they do"
 _EARLY = re.compile(r"conv|cnn|highway|emb|input|pos", re.IGNORECASE)
 _ATTENTION = re.compile(r"att(n|en|\b|_)|query|gate|score", re.IGNORECASE)
 
@@ -45,12 +46,12 @@ def arrange(contents: Contents, ledger: Ledger) -> list[Part]:
     strays: list[Part] = [*_of(Other, rest), *_of(Recurrent, rest), *unused, *([] if table else _of(Lookup, rest))]
     if strays:
         fed = f"{front[-1].name!r} feeds {stack[0].name!r} directly, and " if _of(Lookup, front[-1:]) else ""
-        ledger.assume(f"{fed}the states start at zero.")
+        ledger.assume(f"{fed}the states start at zero." if fed else "The states start at zero.")
         names = ", ".join(part.name for part in strays[:8]) + (", …" if strays[8:] else "")
-        return [*front, *stack, Other(names, "not placed by the file")]
+        return [*front, *stack, Other(names, _UNPLACED)]
     if not head:
         return [*front, *stack]
-    ledger.assume(f"the layers run as {' → '.join(part.name for part in [*front, *stack, *head])}, from zero states.")
+    ledger.assume(f"The layers run as {' → '.join(part.name for part in [*front, *stack, *head])}, from zero states.")
     return [*front, *stack, *_of(Pool, bag)[:2], *_activated(head, _of(Squash, bag), ledger)]
 
 
@@ -146,7 +147,7 @@ def _activated(head: list[Linear], hints: list[Squash], ledger: Ledger) -> list[
         return list(head)
     if len(inner) > 1 and ledger.corrections.dense_activation is None:
         ledger.choices["dense_activation"] = None
-        return [Other(", ".join(hint.name for hint in hints), "not placed by the file")]
+        return [Other(", ".join(hint.name for hint in hints), _UNPLACED)]
     function = ledger.choose("dense_activation", next(iter(inner), "relu"), _UNSAID)
     pairs: list[list[Part]] = [[layer, Squash(layer.name, function)] for layer in head]
     return [part for pair in pairs for part in pair][:-1]

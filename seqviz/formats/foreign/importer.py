@@ -110,13 +110,16 @@ def _complete(
     tokenizer = text.tokenizer_for(vocabulary, rows, masks_zero, ledger) if vocabulary and inputs == "tokens" else None
     if tokenizer is None:
         taken = f"ids from 0 to {rows - 1}" if inputs == "tokens" else f"{wiring.stack[0].inputs} numbers at each step"
-        ledger.read(f"no vocabulary, so it takes {taken}.")
+        ledger.read(f"No vocabulary, so it takes {taken}.")
 
     output, readout = _output(contents, wiring, rows, inputs, ledger) if wiring.head else ("none", "steps")
     if inputs == "tokens" and (masks_zero or ledger.corrections.padding or output not in ("none", "next-token")):
         tokenizer = text.padded(tokenizer, rows, masks_zero, contents.steps, ledger)
     ledger.wants_vocabulary = vocabulary is None and (inputs == "tokens" or output == "next-token")
     network = wiring.network(inputs, readout, headed=output != "none")
+    if output == "next-token" and inputs == "numbers":  # it could not read back what it writes
+        names = tuple(f"id {index}" for index in range(rows))
+        return network, _task("outputs", labels=names, squash="softmax")
     if output == "next-token" and readout != "steps":
         doubt = None if contents.steps else "The file does not say how many tokens it reads to predict the next."
         window = ledger.choose("length", contents.steps or 100, doubt)
@@ -125,9 +128,11 @@ def _complete(
         return network, _task("bare" if output == "none" else "generate", tokenizer=tokenizer)
     count, last = network.architecture.outputs, wiring.head[-1].activation
     if output == "classes" and readout != "steps":
-        return network, _task("classify", tokenizer=tokenizer, labels=_labels(contents, max(count, 2), ledger))
+        return network, _task("classify", tokenizer=tokenizer, labels=_labels(contents, max(count, 2), "", ledger))
     squash = {"classes": "softmax" if count > 1 else "sigmoid", "multi-label": "sigmoid"}.get(output, last)
-    return network, _task("outputs", tokenizer=tokenizer, labels=_labels(contents, count, ledger), squash=squash)
+    return network, _task(
+        "outputs", tokenizer=tokenizer, labels=_labels(contents, count, "output ", ledger), squash=squash
+    )
 
 
 def _task(name: str, **fitted: Any) -> Task:
@@ -179,9 +184,9 @@ def _output(contents: Contents, wiring: Wiring, rows: int, inputs: str, ledger: 
     return output, readout
 
 
-def _labels(contents: Contents, count: int, ledger: Ledger) -> tuple[str, ...]:
+def _labels(contents: Contents, count: int, word: str, ledger: Ledger) -> tuple[str, ...]:
     stored = next((labels for labels in contents.labels if len(labels) == count), None)
-    numbers = tuple(map(str, range(count)))
+    numbers = tuple(f"{word}{index}" for index in range(count))
     labels = ledger.choose("labels", stored or numbers, None if stored else "The file does not name them.")
     if len(labels) != count or len(set(labels) - {""}) != count:
         raise InputError(f"This model needs {count} different labels, not {', '.join(labels)[:100]!r}.")

@@ -114,7 +114,7 @@ class _File:
         if layer["class_name"] == "TextVectorization":
             return self.vectorization(config, place)
         if layer["class_name"] == "Masking":  # harmless as long as nobody gives it padding
-            self.found.cautions.append(f"no step is all {config.get('mask_value')}, which {names[-1]!r} would skip.")
+            self.found.cautions.append(f"No step is all {config.get('mask_value')}, which {names[-1]!r} would skip.")
             return []
         if not self.by_name:
             return keras_layers.parts(layer, self.placed_weights(place), self.version)

@@ -110,7 +110,7 @@ def _recognise(name: str, arrays: Arrays, version: str) -> Part:
             directions=("forward", "backward") if len(ways) == 2 else ("forward",),
             gate_activation="hard_sigmoid_keras2" if old else "sigmoid",
         )
-        unstated = {"activation": not fixed, "gate_activation": not fixed, "backward": len(ways) == 1}
+        unstated = {"activation": not fixed, "gate_activation": True, "backward": len(ways) == 1}
         unstated["reset_after"] = len(ways[0]) == 2
         return Recurrent(name, (layer,), (tensors,), frozenset(key for key, silent in unstated.items() if silent))
     if len(values) == 1 and values[0].ndim == 2 and "emb" in (name + paths).lower():

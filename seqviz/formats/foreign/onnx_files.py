@@ -53,7 +53,7 @@ def read(content: bytes) -> Contents:
     found.vocabularies, found.labels = vocabulary.among({entry.key: entry.value for entry in model.metadata_props})
     stored = {tensor.name for tensor in model.graph.initializer}
     if others := [value.name for value in model.graph.input if value.name not in stored][1:]:
-        found.cautions.append(f"its other inputs ({', '.join(others)}) are lengths, or states that start at zero.")
+        found.cautions.append(f"Its other inputs ({', '.join(others)}) are lengths, or states that start at zero.")
     return found
 
 

@@ -79,7 +79,7 @@ class Other:
     kind: str = ""
 
     def __str__(self) -> str:
-        return f"{self.name!r} ({self.kind})" if self.kind else repr(self.name)
+        return f"{self.name} ({self.kind})" if self.kind else self.name
 
 
 Part = Lookup | Recurrent | Linear | Squash | Pool | Other

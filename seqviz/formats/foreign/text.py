@@ -39,7 +39,7 @@ def tokenizer_for(vocabulary: Vocabulary, rows: int, masks_zero: bool | None, le
     if ledger.corrections.tokens:
         changes["separators"] = WHITESPACE if cut == "space" else None
     if not stated and unknown is None and cut != "character":
-        ledger.assume("words that are not in the vocabulary are skipped, as it has no token for them.")
+        ledger.assume("Words that are not in the vocabulary are skipped, as it has no token for them.")
         changes["skip_unknown"] = True
     kind: Kind = "character" if cut == "character" else "word"
     return Tokenizer(kind=kind, vocabulary=names, unknown=unknown, rules=(stated or Rules()).replace(**changes))
@@ -79,12 +79,12 @@ def padded(
     names = tokenizer.vocabulary if tokenizer and masks_zero is None else ()
     filler = next((index for index, name in enumerate(names) if _PADDING.fullmatch(name)), 0)
     if padding == "masked":
-        ledger.read(f"id {filler} is padding, which the model skips, so it is no step of an input.")
+        ledger.read(f"Id {filler} is padding, which the model skips, so it is no step of an input.")
         ids = Tokenizer(kind="word", vocabulary=tuple(map(str, range(rows))), unknown=None)
         rules = rules if tokenizer else Rules(separators=WHITESPACE + ",;")
         return (tokenizer or ids).replace(rules=rules.replace(masked=True, filler=filler))
     if tokenizer is None:
         raise InputError("Only text is padded, and this model has no vocabulary. Give one, or pad the ids yourself.")
     length = ledger.choose("length", rules.length or steps or 100, None if rules.length or steps else f"{built}.")
-    ledger.read(f"text is cut or padded to {length} steps, with id {filler} {padding} it.")
+    ledger.read(f"Text is cut or padded to {length} steps, with id {filler} {padding} it.")
     return tokenizer.replace(rules=rules.replace(length=length, padding=padding, filler=filler))

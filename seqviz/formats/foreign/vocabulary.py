@@ -4,7 +4,9 @@ import csv
 import json
 import re
 import string
+from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +22,7 @@ _TOKENS = re.compile(
     re.IGNORECASE,
 )
 _LABELS = re.compile(r"label|class(es|_names|_to)|categories|tags$|tag_?(2|to)", re.IGNORECASE)
+_NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?(e-\d+)?", re.ASCII)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\"}
 
 
@@ -135,47 +138,53 @@ def _numbered(pairs: list[tuple[int, str]], source: str) -> Vocabulary:
 
 
 def _from_text(text: str, name: str) -> Vocabulary:
-    """One token on each line, perhaps beside its id or its count; or an alphabet on one line."""
-    lines = text.rstrip("\n").split("\n")
+    """One token on each line, perhaps beside its id or its count; or an alphabet, written out."""
+    body = text.rstrip("\n")
+    if set(body[1::2]) == {"\n"}:  # a character on each line, and the new line may be one of them
+        return _listed(list(body[::2]), name)
+    if len(set(body)) == len(body):
+        return _listed(list(body), name)
+    lines = re.sub(r"(\n\s{2,})+$", "", body).split("\n")
     if len(lines) == 1:
-        return replace(_listed(lines[0].split() if lines[0].count(" ") > 1 else list(lines[0]), name), source=name)
+        return _listed(body.split() if body.count(" ") > 1 else list(body), name)
     for separator in "\t,;| ":
-        if found := _from_columns([line for line in lines if line.strip(f"{separator} ")], separator, name):
+        if found := _from_columns(_rows(lines, separator), name):
             return found
-    if "" in lines[1:] and any(len(line) > 1 for line in lines):
-        raise InputError(
-            f"Line {lines.index('', 1) + 1} of {name} is empty, so the ids after it are unsure. Remove it."
-        )
-    if "" in lines:  # a new line as a token leaves two empty lines; Keras's padding token leaves the first empty
-        lines = re.sub(r"(?m)^\n\n", "\0\n", "\n".join(lines) + "\n").replace("\0", "\r").split("\n")[:-1]
-    return _listed([line.replace("\r", "\n") if line.isspace() else line.strip() for line in lines], name)
+    if "" in lines[1:]:  # the first may be: it is Keras's padding token
+        raise InputError(f"Line {lines.index('', 1) + 1} of {name} is empty, so later ids are unsure. Remove it.")
+    return _listed([line.strip() or line for line in lines], name)
 
 
-def _from_columns(lines: list[str], separator: str, name: str) -> Vocabulary | None:
-    def cells(line: str) -> list[str]:
-        plain = line.rstrip(" " + separator).split(separator)
-        quoted = line.count('"') > 1 and separator != " "
-        return next(csv.reader([line.rstrip(" " + separator)], delimiter=separator)) if quoted else plain
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    """Quotation marks are tokens too, so they count as quoting only where all of them pair up as CSV's do."""
+    rows = [list(filter(None, line.split(" "))) if separator == " " else line.split(separator) for line in lines]
+    if separator != " " and any(re.search(r'^".+"', line.replace(separator, " ")) for line in lines):
+        with suppress(csv.Error):
+            rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=separator, strict=True))
+    return [[cell.strip() or cell for cell in row] for row in rows if any(map(str.strip, row))]
 
-    rows = [cells(line) for line in lines]
-    if separator == " ":
-        rows = [[cell for cell in row if cell] for row in rows]
-    for column in (1, 0):
-        numbers = [len(row) == 2 and re.fullmatch(r"\s*-?\d+([.,]\d+)?(e-?\d+)?\s*", row[column]) for row in rows]
-        top = next((index for index, number in enumerate(numbers[:5]) if number), len(rows))  # below any heading
-        if len(rows) - top < 2 or sum(map(bool, numbers)) < len(rows) / 2:
-            continue
-        if not all(numbers[top:]):
-            odd = lines[numbers.index(next(number for number in numbers[top:] if not number), top)]
-            raise InputError(f"The line {odd!r:.60} of {name} is not a token and a number, as the others are. Fix it.")
-        tokens = [row[1 - column].strip() or row[1 - column] for row in rows[top:]]
-        values = [float(row[column].replace(",", ".")) for row in rows[top:]]
-        falling = values == sorted(values, reverse=True) and values != list(range(len(values)))[::-1]
-        if falling or min(values) < 0:  # counts or scores, commonest first
-            return _listed(tokens, name)
-        _listed(tokens, name)
-        return _numbered(list(zip(map(int, values), tokens, strict=True)), name)
-    return None
+
+def _from_columns(rows: list[list[str]], name: str) -> Vocabulary | None:
+    width = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))[0]
+    columns = [[row[index] if index < len(row) else "" for row in rows] for index in range(min(width, 20))]
+    columns = [column for column in columns if sum(map(bool, column)) > len(rows) / 2]
+    numeric = [column for column in columns if sum(bool(_NUMBER.fullmatch(c)) for c in column) > len(rows) / 2]
+    words = next((column for column in columns if column not in numeric), None)
+    if not numeric or words is None:
+        return None
+    top = next(index for index, cell in enumerate(numeric[0]) if _NUMBER.fullmatch(cell))  # below any heading
+    named = [column for column in numeric if top and column[top - 1].lower() in ("id", "idx", "index", "token_id")]
+    if len(numeric) > 1 and not named:
+        raise InputError(f'{name} has several columns of numbers. Put "id" above the one that holds the ids.')
+    tokens, cells = words[top:], (named or numeric)[0][top:]
+    for row, cell in zip(rows[top:], cells, strict=True):
+        if not _NUMBER.fullmatch(cell):
+            raise InputError(f"The row {' '.join(row)!r:.60} of {name} has no number, as the others do. Fix it.")
+    in_order, values = _listed(tokens, name), [float(cell.replace(",", ".")) for cell in cells]
+    falling = values == sorted(values, reverse=True) and values != list(range(len(values)))[::-1]
+    if not named and (falling or min(values) < 0):  # counts or scores, commonest first
+        return in_order
+    return _numbered(list(zip(map(int, values), tokens, strict=True)), name)
 
 
 def _keras(config: dict[str, Any], source: str) -> Vocabulary:

@@ -110,9 +110,9 @@ def wire(chain: list[Part], ledger: Ledger) -> Wiring:
         raise unreadable(first.name, f"it takes {stack[0].inputs} values, and {table.name!r} gives another number")
     stack = _settle(stack, ledger)
     if table:
-        ledger.read(f"{table.name!r}: an embedding of {len(table.weight):,} tokens × {table.weight.shape[1]}.")
+        ledger.read(f"{table.name}: an embedding of {len(table.weight):,} tokens × {table.weight.shape[1]}.")
     for part in stack:
-        ledger.read(f"{part.name!r}: {', then '.join(map(_describe, part.layers))}.")
+        ledger.read(f"{part.name}: {', then '.join(map(_describe, part.layers))}.")
     if obstacle:
         ledger.leave_out(f"{obstacle}, so the model takes the {stack[0].inputs} numbers that {first.name!r} reads.")
     if first.handed:
@@ -122,10 +122,11 @@ def wire(chain: list[Part], ledger: Ledger) -> Wiring:
         ledger.leave_out(f"{head}, so there are gates and no prediction.")
         return Wiring(table, stack, None, [], obstacle)
     for stage in head[1]:
-        activation = "" if stage.activation == "linear" else f", {stage.activation}"
-        ledger.read(f"{stage.name!r}: dense, {stage.weight.shape[1]} → {len(stage.weight):,}{activation}.")
+        unsaid = stage.activation == "linear" or "dense_activation" in ledger.choices
+        activation = "" if unsaid else f", {stage.activation}"
+        ledger.read(f"{stage.name}: dense, {stage.weight.shape[1]} → {len(stage.weight):,}{activation}.")
     if not head[1]:
-        ledger.read("no output layer, so there are gates and no prediction.")
+        ledger.read("No output layer, so there are gates and no prediction.")
     return Wiring(table, stack, *head, obstacle)
 
 
