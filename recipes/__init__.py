@@ -33,12 +33,14 @@ def fit_large(corpus: Corpus, start: Model | None = None, **chosen: Any) -> Mode
         return fit(corpus, start, **chosen)
 
 
-def publish(name: str, model: Model, tests: list[Corpus], **card: Any) -> Model:
+def publish(
+    name: str, model: Model, tests: list[Corpus], baselines: dict[str, float] | None = None, **card: Any
+) -> Model:
     """Store `model` in float16, score it as stored on the test part of each corpus, and put the scores on its card."""
     path = paths.PRETRAINED / f"{name}{SUFFIX}"
     model.save(path, half=True)
     stored = Model.open(path)
-    scores = {corpus.name: stored.evaluate(corpus.test) for corpus in tests}
+    scores = {corpus.name: stored.evaluate(corpus.test) | (baselines or {}) for corpus in tests}
     stored = replace(stored, card=stored.card.replace(scores=scores, **card))
     stored.save(path, half=True)
     print(name, scores)

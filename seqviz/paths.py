@@ -23,6 +23,11 @@ def data() -> Path:
     return Path(os.environ.get("SEQVIZ_DATA") or platformdirs.user_cache_dir("seqviz")).expanduser()
 
 
+def cache() -> Path:
+    """What can be made again."""
+    return Path(os.environ.get("SEQVIZ_CACHE") or platformdirs.user_cache_path("seqviz") / "derived").expanduser()
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Write `path` so that a reader, or a crash, finds the old file or the new one and never a part."""
     draft = path.parent / f".{uuid.uuid4().hex}.part"

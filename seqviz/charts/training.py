@@ -11,7 +11,7 @@ from seqviz.charts import Layered, palette
 from seqviz.nets.cells import CELLS
 from seqviz.training.history import Row, overfitting_from
 
-HEIGHT = 230
+HEIGHT = 300
 _LEGEND = alt.Legend(orient="top", title=None, labelLimit=220)
 
 
@@ -22,17 +22,18 @@ def loss_sparkline(history: Sequence[Row], cell: str) -> tuple[pd.DataFrame, dic
 
 @cache
 def _sparkline(cell: str) -> dict[str, Any]:
-    chart = alt.Chart(height=130).mark_line(color=palette.cell_colour(cell), strokeWidth=2)
+    chart = alt.Chart(height=180).mark_line(color=palette.cell_colour(cell), strokeWidth=2)
     x, y = alt.X("update:Q", axis=alt.Axis(tickCount=3)), alt.Y("loss:Q", axis=alt.Axis(tickCount=3))
     spec = chart.encode(x, y, tooltip=["update:Q", alt.Tooltip("loss:Q", format=".3f")]).to_dict()
     return {"mark": spec["mark"], "encoding": spec["encoding"], "height": spec["height"], "background": "transparent"}
 
 
-def run_curves(histories: dict[str, pd.DataFrame], metric: str) -> list[Layered]:
-    """Loss, score, gradient norm and speed, with a line for each run."""
+def run_curves(histories: dict[str, pd.DataFrame], metric: str, cell: str) -> list[Layered]:
+    """Loss, score, gradient norm and speed, with a line for each run. The first run has its `cell`'s colour."""
+    hues = list(dict.fromkeys([palette.cell_colour(cell), *palette.SERIES[::-1]]))
     rows = pd.concat([history.assign(run=name, speed=_speed(history)) for name, history in histories.items()])
     rows = rows.reindex(columns=rows.columns.union(["validation_loss", "validation_score", "score"]))
-    colour = alt.Color("run:N", scale=alt.Scale(domain=list(histories), range=list(palette.SERIES)), legend=None)
+    colour = alt.Color("run:N", scale=alt.Scale(domain=list(histories), range=hues), legend=None)
     if len(histories) > 1:
         colour = colour.legend(_LEGEND)
 
@@ -76,7 +77,7 @@ def _by_cell(rows: pd.DataFrame) -> alt.Color:
 def _spread(rows: pd.DataFrame, x: alt.X, value: str, title: str, **channels: Any) -> list[alt.Chart]:
     """The mean over seeds as a line, in a band from the worst seed to the best. `rows` has mean, low and high."""
     scale = alt.Scale(domain=[0, 1]) if "accuracy" in title else alt.Scale(zero=False)
-    base = alt.Chart(rows, height=300).encode(x, _by_cell(rows))
+    base = alt.Chart(rows, height=420).encode(x, _by_cell(rows))
     tips = ["cell:N", *(alt.Tooltip(f"{name}:Q", format=".4~g") for name in (value, "mean", "low", "high"))]
     return [
         base.mark_area(opacity=0.18).encode(alt.Y("low:Q", title=title, scale=scale), alt.Y2("high:Q")),

@@ -1,7 +1,10 @@
 """The player's script and style, and the Vega runtime that draws its charts. Nothing comes from the network."""
 
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
+
+from seqviz.derived import remembered
 
 _WEB = Path(__file__).parent / "web"
 _SCRIPTS = ("basics.js", "charts.js", "tokens.js", "cell.js", "panels.js", "transport.js", "player.js")
@@ -21,6 +24,10 @@ def style() -> str:
 @cache
 def vega() -> str:
     """A module that sets `window.vegaEmbed`."""
+    return remembered(("vega", version("vl-convert-python")), _bundle)
+
+
+def _bundle() -> str:
     import vl_convert
 
     return (

@@ -74,10 +74,11 @@ class Conductor:
             marks = set(np.rint(np.linspace(0, 1, count) ** 2 * trainer.total))  # most change comes early
         if trainer.update == 0 and marks:
             trainer.model.save(run.snapshot_file(0), half=True)
-        out_of_time = False
+        marks, out_of_time = {mark for mark in marks if mark > trainer.update}, False
         for point in trainer.run():
             self.history.add(point)
-            if point.update in marks:
+            if passed := {mark for mark in marks if mark <= point.update}:
+                marks -= passed
                 trainer.current().save(run.snapshot_file(point.update), half=True)
             for chore in chores:
                 chore.tick()

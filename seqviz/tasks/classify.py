@@ -30,9 +30,9 @@ MIN_ROWS = 10
 
 
 def _wordiest(cells: pd.DataFrame) -> list[str]:
-    """The columns whose cells are about as long as the longest column's."""
-    length = cells.apply(lambda column: column.str.len().mean())
-    return list(length.index[length > length.max() / 1.5]) if cells.size else []
+    """The columns with about as many letters as the one with the most. Ids and dates have none."""
+    letters = {column: sum(map(str.isalpha, "".join(cells[column][:1000]))) for column in cells}
+    return [column for column, count in letters.items() if count > max(letters.values()) / 1.5]
 
 
 def _repetitive(cells: pd.DataFrame) -> list[str]:

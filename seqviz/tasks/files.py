@@ -78,7 +78,7 @@ class OwnData:
                 raise InputError(f"Cannot tell which column holds the {role}. Choose it from: {there}.")
         if len(set(columns.values())) < len(columns):
             raise InputError(f"One column cannot play two roles. Choose different ones for {' and '.join(columns)}.")
-        return pd.DataFrame({role: self.sheet.cells[column] for role, column in columns.items()})
+        return pd.DataFrame({role: self.sheet.cells[columns[role]] for role in self.task.roles if role in columns})
 
     def corpus(self, chosen: Mapping[str, str] | None = None) -> Corpus:
         corpus = self.task.gather(self.rows(chosen), self.name)

@@ -7,7 +7,7 @@ from seqviz.data.corpus import Corpus
 from seqviz.model import Model
 from seqviz.settings import Settings
 from seqviz.training.loop import CHECKS, Trainer
-from seqviz.training.setup import Prepared, fresh_model, prepare
+from seqviz.training.setup import Prepared, fresh_model, input_settings, prepare
 
 KEPT = 3  # corpora
 
@@ -17,7 +17,7 @@ class Cache:
 
     def __init__(self) -> None:
         self._corpora: dict[tuple[str, str], Corpus] = {}
-        self._prepared: list[tuple[Corpus, Settings, Prepared]] = []
+        self._prepared: list[tuple[Corpus, object, Prepared]] = []
 
     def corpus(self, owner: str, name: str, load: Callable[[], Corpus]) -> Corpus:
         """`owner` keeps apart people's files that have the same name."""
@@ -33,7 +33,7 @@ class Cache:
             return Trainer(
                 replace(start, card=start.card.replace(scores={})), prepare(corpus, settings, start.task), settings
             )
-        key = settings.replace(cell="lstm", hidden=1, seed=0, gate_bias="default", rate=1, epochs=0)
+        key = input_settings(settings)
         data = next((data for held, made, data in self._prepared if held is corpus and made == key), None)
         if data is None:
             data = prepare(corpus, settings)

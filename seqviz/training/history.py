@@ -23,7 +23,9 @@ class History:
 
     def add(self, point: Point) -> None:
         self.pending.append(point)
-        if point.validation or point.update % math.ceil(self.total / ROWS) == 0:
+        last = self.closed[-1]["update"] if self.closed else 0
+        # Rows are short at first, so that even a very long run has a curve at once.
+        if point.validation or point.update - last >= min(self.total / ROWS, last / 16):
             self.closed, self.pending = list(self.rows), []
 
     @property

@@ -16,17 +16,20 @@ from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.nets.network import Batch, Network, Noise
 from seqviz.settings import Settings
+from seqviz.training.optimiser import Optimiser
 from seqviz.training.setup import Prepared, pick_device
 
 CHECKS = 10  # validations in a run
 CHECK_EXAMPLES = 2_500  # the most examples that a validation reads
+CHECK_SHARE = 0.15  # validations read about this many examples for each one trained on
+GPU_STRIDE = 20  # updates between two looks at the loss, each of which waits for the GPU
 WARM_UP = 0.03  # the share of updates over which the rate rises
 MIN_UPDATES, MIN_EPOCHS, MAX_EPOCHS = 400, 2, 60  # what `epochs=0` chooses by
 
 
 @dataclass(frozen=True)
 class Point:
-    """One update."""
+    """One update; on a GPU, the mean of the last few."""
 
     update: int
     seconds: float  # of training so far
@@ -46,13 +49,14 @@ class Trainer:
         self.network = copy.deepcopy(model.network).to(self.device).requires_grad_(True)
         if settings.vectors:
             self.network.tables[0].requires_grad_(False)
-        self.parameters = [p for p in self.network.parameters() if p.requires_grad and p.numel()]
-        self.optimizer = _optimizer(self.parameters, settings)
+        self.optimiser = Optimiser([p for p in self.network.parameters() if p.requires_grad and p.numel()], settings)
+        self.stride = 1 if self.device.type == "cpu" else GPU_STRIDE
         self.per_epoch = math.ceil(len(data.train) / settings.batch_size)
         epochs = settings.epochs or min(max(MIN_EPOCHS, math.ceil(MIN_UPDATES / self.per_epoch)), MAX_EPOCHS)
         self.total = epochs * self.per_epoch
         self.validation = _sample(data.validation, CHECK_EXAMPLES)
-        self.seen = _sample(data.train, max(len(self.validation) // 5, 100))
+        self.glance = _sample(self.validation, max(200, int(CHECK_SHARE * epochs * len(data.train) / checks)))
+        self.seen = _sample(data.train, max(len(self.glance) // 4, 100))
         self.update, self.seconds = 0, 0.0
         self.first_loss = self.recent_loss = 0.0
         self.best: tuple[tuple[float, float], Network] | None = None
@@ -66,12 +70,16 @@ class Trainer:
 
     def run(self) -> Iterator[Point]:
         """Train to the end, from wherever it stands."""
-        while self.update < self.total:
-            epoch, done = divmod(self.update, self.per_epoch)
-            rng = np.random.default_rng([self.settings.seed, epoch])
-            examples: Examples = self.data.task.epoch(self.data.train, rng)
-            for rows in examples.shuffled(self.settings.batch_size, rng)[done:]:
-                yield self._step(examples.batch(rows))
+        began, unread = time.perf_counter(), []
+        for batch in self._batches():
+            unread.append(self._step(batch))
+            due = self.update * self.checks // self.total > (self.update - 1) * self.checks // self.total
+            if due or self.update == 1 or len(unread) == self.stride:
+                loss, norm = (float(sum(column[1:], column[0])) / len(column) for column in zip(*unread, strict=True))
+                self.seconds += time.perf_counter() - began
+                self._check(loss, norm)
+                yield Point(self.update, self.seconds, loss, norm, *(self._validate() if due else ()))
+                began, unread = time.perf_counter(), []
 
     def current(self) -> Model:
         """The model as it stands."""
@@ -86,62 +94,66 @@ class Trainer:
         return {
             "counters": (self.update, self.seconds, self.first_loss, self.recent_loss),
             "network": self.network.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
+            "optimizer": self.optimiser.state,
             "best": self.best and (self.best[0], self.best[1].state_dict()),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.update, self.seconds, self.first_loss, self.recent_loss = state["counters"]
         self.network.load_state_dict(state["network"])
-        self.optimizer.load_state_dict(state["optimizer"])
+        for tensor, saved in zip(self.optimiser.state, state["optimizer"], strict=True):
+            tensor.copy_(saved)
         if state["best"]:
             self.best = state["best"][0], self._copy()
             self.best[1].load_state_dict(state["best"][1])
 
-    def _step(self, batch: Batch) -> Point:
-        began, s = time.perf_counter(), self.settings
+    def _batches(self) -> Iterator[Batch]:
+        while self.update < self.total:
+            epoch, done = divmod(self.update, self.per_epoch)
+            rng = np.random.default_rng([self.settings.seed, epoch])
+            examples = self.data.task.epoch(self.data.train, rng)
+            yield from map(examples.batch, examples.shuffled(self.settings.batch_size, rng)[done:])
+
+    def _step(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+        """The loss and the gradient's norm, still on the device."""
+        s = self.settings
         generator = torch.Generator().manual_seed(hash((s.seed, self.update)) % 2**32)
         noise = Noise(generator, s.input_dropout, s.recurrent_dropout, s.dropout)
-        for group in self.optimizer.param_groups:
-            group["lr"] = s.rate * min((self.update + 1) / (WARM_UP * self.total), 1 - self.update / self.total)
-
-        self.optimizer.zero_grad()
+        rate = s.rate * min((self.update + 1) / (WARM_UP * self.total), 1 - self.update / self.total)
         with torch.enable_grad():
             loss = self.data.task.loss(self.network, self._hide_tokens(batch, generator).to(self.device), noise)
-            torch.autograd.backward(loss)
-        norm = float(torch.nn.utils.clip_grad_norm_(self.parameters, s.clip or math.inf))
-        self._check(loss.item(), norm)
-        self.optimizer.step()
         self.update += 1
-        self.seconds += time.perf_counter() - began
-
-        due = self.update * self.checks // self.total > (self.update - 1) * self.checks // self.total
-        return Point(self.update, self.seconds, loss.item(), norm, *(self.validate() if due else ()))
+        return loss.detach(), self.optimiser.step(loss, rate)
 
     def _check(self, loss: float, norm: float) -> None:
         """Stop a run that has diverged."""
-        self.first_loss = self.first_loss if self.update else loss
+        self.first_loss = loss if self.update == 1 else self.first_loss
         self.recent_loss += 0.05 * (loss - self.recent_loss)
         if not math.isfinite(loss + norm):
             cause = "the loss or its gradient is no longer finite"
-        elif self.recent_loss > 5 * self.first_loss + 1:
+        elif self.recent_loss > 5 * self.first_loss + 3:
             cause = f"the loss has grown from {self.first_loss:.3g} to {self.recent_loss:.3g}"
         else:
             return
         rate, clip = min(self.settings.rate / 10, 0.01), "" if self.settings.clip else " and clipping at 1"
-        raise InputError(
-            f"Training diverged at update {self.update + 1}: {cause}. Try a learning rate of {rate:g}{clip}."
-        )
+        raise InputError(f"Training diverged at update {self.update}: {cause}. Try a learning rate of {rate:g}{clip}.")
 
     @torch.no_grad()
-    def validate(self) -> tuple[dict[str, float], dict[str, float]]:
+    def _validate(self) -> tuple[dict[str, float], dict[str, float]]:
         """Score the network as it stands, and keep it if it is the best so far."""
+        score = self.data.task.score
+        scores = score(self.network, self.glance)
+        if math.isfinite(scores["loss"]) and (self.best is None or self._merit(scores) > self.best[0]):
+            self.best = self._merit(scores), self._copy()
+        elif self.best and self.update == self.total and len(self.glance) < len(self.validation):
+            # An earlier checkpoint may lead by luck on so few examples, so it meets the last one on more.
+            early, last = (self._merit(score(network, self.validation)) for network in (self.best[1], self.network))
+            self.best = (last, self._copy()) if last > early else self.best
+        return scores, score(self.network, self.seen)
+
+    def _merit(self, scores: dict[str, float]) -> tuple[float, float]:
         task = self.data.task
-        scores = task.score(self.network, self.validation)
-        merit = (scores[task.metric] * (1 if task.higher_is_better else -1), -scores["loss"])
-        if math.isfinite(scores["loss"]) and (self.best is None or merit > self.best[0]):
-            self.best = merit, self._copy()
-        return scores, task.score(self.network, self.seen)
+        return scores[task.metric] * (1 if task.higher_is_better else -1), -scores["loss"]
 
     def _hide_tokens(self, batch: Batch, generator: torch.Generator) -> Batch:
         tokenizer, rate = self.data.task.tokenizer, self.settings.token_dropout
@@ -170,11 +182,3 @@ def _check_memory(parameters: int, batch_values: int) -> None:
             f"Training this would take about {needed / 1e9:,.0f} GB of memory, and this machine has {there / 1e9:.0f}. "
             "Lower the batch size, the maximum length or the units."
         )
-
-
-def _optimizer(parameters: list[torch.nn.Parameter], s: Settings) -> torch.optim.Optimizer:
-    if s.optimizer == "adam":
-        return torch.optim.AdamW(parameters, s.rate, weight_decay=s.weight_decay, fused=True)
-    if s.optimizer == "rmsprop":
-        return torch.optim.RMSprop(parameters, s.rate, alpha=0.9, weight_decay=s.weight_decay)
-    return torch.optim.SGD(parameters, s.rate, momentum=0.9, weight_decay=s.weight_decay)

@@ -1,14 +1,17 @@
 """What comes before the first update: the settings in force, the encoded data and a fresh model."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from seqviz.data.batching import Examples
-from seqviz.data.corpora import Source
+from seqviz.data.corpora import SLOW_BYTES, Source
 from seqviz.data.corpus import Corpus
+from seqviz.derived import remembered
 from seqviz.errors import InputError, lookup
 from seqviz.formats.modelfile import Card
 from seqviz.model import Model, bundled
@@ -66,6 +69,23 @@ def fit_task(corpus: Corpus, settings: Settings) -> tuple[Task, torch.Tensor | N
 
 def prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Prepared:
     """Fit the task to the training rows (unless a trained model brings its own) and encode them."""
+    if task is None and corpus.credit and not settings.vectors and corpus.train.memory_usage().sum() > SLOW_BYTES:
+        # Only published corpora carry a credit, so nothing of a person's is kept.
+        content = [
+            hashlib.sha256(pd.util.hash_pandas_object(rows).to_numpy()).hexdigest()
+            for rows in (corpus.train, corpus.validation)
+        ]
+        key = corpus.name, corpus.task, corpus.samples, content, input_settings(settings)
+        return remembered(key, lambda: _prepare(corpus, settings))
+    return _prepare(corpus, settings, task)
+
+
+def input_settings(settings: Settings) -> tuple[object, ...]:
+    """All of `settings` that `prepare` depends on."""
+    return settings.tokens, settings.vocabulary, settings.max_length, settings.vectors
+
+
+def _prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Prepared:
     task, vectors = (task, None) if task else fit_task(corpus, settings)
     train = task.examples(corpus.train, settings, training=True)
     card = Card(data=corpus.name, credit=corpus.credit, samples=corpus.samples)

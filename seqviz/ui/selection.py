@@ -1,6 +1,7 @@
 """What the person is looking at: a model and an input, the same on every page and held in the address."""
 
 import json
+import time
 from typing import Any
 
 import streamlit as st
@@ -14,6 +15,7 @@ from seqviz.ui.text import plain
 
 FIRST_MODEL = "sentiment-lstm"
 MAX_ADDRESS = 2_000  # characters of input that a link carries
+IN_FLIGHT = 3.0  # seconds for which a request may still carry the address before
 state = st.session_state
 
 
@@ -93,6 +95,8 @@ def from_link(name: str) -> str | None:
     value = st.query_params.get(name)
     if value is None or value == state.get(f"address-{name}"):
         return None
+    if time.monotonic() < state.get(f"replaced-{name}", {}).get(value, 0):
+        return None  # sent before the browser had the new address
     state[f"address-{name}"] = value
     return str(value)
 
@@ -100,7 +104,10 @@ def from_link(name: str) -> str | None:
 def to_link(**values: str | None) -> None:
     """Write these to the address. What is None, or too long for a link, is taken out of it."""
     changes = {name: value if value and len(value) <= MAX_ADDRESS else None for name, value in values.items()}
-    state.update({f"address-{name}": value for name, value in changes.items()})
+    for name, value in changes.items():
+        if (old := state.get(f"address-{name}")) != value:
+            recent = {v: until for v, until in state.get(f"replaced-{name}", {}).items() if until > time.monotonic()}
+            state.update({f"address-{name}": value, f"replaced-{name}": recent | {old: time.monotonic() + IN_FLIGHT}})
     wanted = {name: value for name, value in (st.query_params.to_dict() | changes).items() if value is not None}
     if wanted != st.query_params.to_dict():
         st.query_params.from_dict(wanted)

@@ -28,7 +28,9 @@ def draw(workspace: Workspace, picker: Callable[[Model], None] | None = None, *,
             picker(model)
         else:
             names = [name for name, entry in known.items() if entry.task == chosen.task]
-            st.selectbox("Model", names, **forms.bound("pick-model", chosen.name, selection.choose))
+            run = retrain.learning(chosen.task) if retraining else None
+            keep = forms.bound("pick-model", None if run else chosen.name, selection.choose)
+            st.selectbox("Model", names, placeholder=f"{run.plan.name} (learning)" if run else "", **keep)
         if retraining:
             retrain.panel(workspace, chosen)
     selection.to_link(model=chosen.name)

@@ -54,4 +54,4 @@ def _downloads(trace: Trace) -> None:
         st.caption("Save this trace:", width="content")
         for suffix, write in WRITERS.items():
             name = f"{safe_name(trace.name)}{suffix}"
-            st.download_button(suffix[1:].upper(), partial(write, trace), name, type="tertiary", on_click="ignore")
+            st.download_button(suffix, partial(write, trace), name, type="tertiary", on_click="ignore")

@@ -24,9 +24,7 @@ def test_every_control_moves_one_cursor_with_no_rerun(visit):
     at_step(page, 7)
     settled(page)
     trace = seqviz.trace("sentiment-lstm", TEXT)
-    page.evaluate(
-        "() => { window.sent = 0; const s = WebSocket.prototype.send; WebSocket.prototype.send = function (m) { sent++; s.call(this, m) } }"
-    )
+    page.evaluate("() => { window.sent = 0; WebSocket.prototype.send = () => sent++; }")
     for name, step in [("First", 1), ("Next", 2), ("Last", 7), ("Back", 6)]:
         page.get_by_role("button", name=name, exact=True).click()
         at_step(page, step)

@@ -91,7 +91,7 @@ def test_a_full_or_read_only_disk_loses_nothing(tmp_path, monkeypatch, code):
 
 def test_a_process_killed_while_saving_leaves_the_old_file(tmp_path):
     classifier(seed=1).save(file := Workspace().models_folder / "mine.safetensors")
-    script = "import os, sys, pathlib, seqviz.paths as p; os.fsync = os._exit; p.write_whole(pathlib.Path(sys.argv[1]), b'x')"
+    script = "import os, sys, seqviz.paths as p; os.fsync = os._exit; p.write_whole(p.Path(sys.argv[1]), b'x')"
     assert subprocess.run([sys.executable, "-c", script, file], check=False).returncode != 0
     assert seqviz.load("mine").settings.seed == 1 and Workspace().survey()[1] == []
 

@@ -12,6 +12,7 @@ from seqviz.nets.network import Network
 from seqviz.tasks.classify import Classify
 from seqviz.training.cache import Cache
 from seqviz.training.history import overfitting_from
+from seqviz.training.optimiser import Optimiser
 from seqviz.training.presets import PRESETS
 from seqviz.training.setup import settings_for
 
@@ -60,11 +61,38 @@ def test_a_restored_run_ends_exactly_where_an_unbroken_one_does():
     assert same(resumed.current(), whole.current()) and same(resumed.result(), whole.result())
 
 
+def test_looking_at_the_loss_less_often_as_on_a_gpu_changes_nothing():
+    often, seldom = trainer(), trainer()
+    seldom.stride = 7
+    assert len(list(often.run())) == often.total > 3 * len(list(seldom.run()))
+    assert same(often.result(), seldom.result())
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("adam", lambda p: torch.optim.AdamW(p, 0.1, weight_decay=0.2)),
+        ("rmsprop", lambda p: torch.optim.RMSprop(p, 0.1, alpha=0.9, weight_decay=0.2)),
+        ("sgd", lambda p: torch.optim.SGD(p, 0.1, momentum=0.9, weight_decay=0.2)),
+    ],
+)
+def test_the_optimisers_and_clipping_are_pytorchs(name, build):
+    ours, theirs = ([torch.arange(6.0).view(2, 3).requires_grad_(), torch.ones(4).requires_grad_()] for _ in range(2))
+    optimiser, reference = Optimiser(ours, seqviz.Settings(optimizer=name, weight_decay=0.2, clip=2)), build(theirs)
+    for _ in range(5):
+        norm = optimiser.step(sum(p.sin().sum() for p in ours), 0.1)
+        reference.zero_grad()
+        sum(p.sin().sum() for p in theirs).backward()
+        torch.testing.assert_close(norm, torch.nn.utils.clip_grad_norm_(theirs, 2))
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
 def test_the_best_validation_checkpoint_is_kept():
-    run = trainer("recall-50", cell="rnn")  # it stays near chance, so its score goes up and down
+    run = trainer("recall-50", cell="rnn", gate_bias="default")  # it stays near chance, and its score wanders
+    run.validation = run.glance
     scores = [point.validation["accuracy"] for point in run.run() if point.validation]
-    assert len(set(scores)) > 1
-    assert run.data.task.score(run.result().network, run.validation)["accuracy"] == max(scores)
+    assert run.data.task.score(run.result().network, run.glance)["accuracy"] == max(scores) > scores[-1]
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,7 @@ def test_no_winner_is_named_where_seeds_overlap(gru, lstm, said):
 def test_a_sweep_on_a_cluster_gives_what_it_gives_locally(tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
     file = tmp_path / "mine.csv"
-    pd.DataFrame({"text": [f"{['up', 'down'][n % 2]} {n}" for n in range(60)], "label": ["u", "d"] * 30}).to_csv(
-        file
-    )
+    pd.DataFrame({"text": [f"{['up', 'down'][n % 2]} {n}" for n in range(60)], "label": ["u", "d"] * 30}).to_csv(file)
     sweep = {"cells": ["gru"], "seeds": 2, "vary": {"gate_bias": ["default", "chrono"]}, "epochs": 3}
     with distributed.LocalCluster(
         n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None

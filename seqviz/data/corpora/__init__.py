@@ -15,8 +15,10 @@ import pandas as pd
 
 from seqviz.data.corpus import Corpus, Progress, quiet
 from seqviz.data.downloads import Download
+from seqviz.derived import remembered
 from seqviz.errors import InputError, lookup
 
+SLOW_BYTES = 500_000  # what is read from more than this is kept ready
 Splits = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 """Training, validation and test rows."""
 
@@ -42,7 +44,10 @@ class Source:
         paths = [download.fetch(folder, progress) for download in self.downloads]
         progress(f"Reading {self.title}", 0.0)
         try:
-            splits = self.read(*paths)
+            stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+            slow = sum(size for _, size, _ in stamps) > SLOW_BYTES
+            key = self.name, stamps, pd.__version__
+            splits = remembered(key, lambda: self.read(*paths)) if slow else self.read(*paths)
         except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError) as error:
             if not paths:
                 raise

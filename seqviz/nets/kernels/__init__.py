@@ -25,7 +25,7 @@ _spare: list[Tensor] = []  # tapes that are free again: fresh memory costs more 
 
 def suits(w: Weights, x: Tensor) -> bool:
     plain = w.gate_activation == "sigmoid" and w.weight_hr is None and x.is_cpu and x.dtype == torch.float32
-    return plain and equations(w.cell, w.activation) is not None
+    return plain and not torch.is_autocast_enabled("cpu") and equations(w.cell, w.activation) is not None
 
 
 def scan(w: Weights, x: Tensor, state: State, lengths: Tensor, processor: Processor | None = None) -> Tensor:

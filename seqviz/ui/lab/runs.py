@@ -41,7 +41,7 @@ def draw(workspace: Workspace) -> None:
         _snapshots(run, plan)
     else:
         shown = {other: listed[other][0] for other in (name, *overlaid)}
-        st.fragment(_curves, run_every=1.0 if status.active else None)(shown, tasks()[plan.task].metric, status.active)
+        st.fragment(_curves, run_every=1.0 if status.active else None)(shown, plan, status.active)
 
 
 def _row(name: str, plan: Plan, status: Status) -> dict[str, object]:
@@ -76,7 +76,7 @@ def _actions(run: Run, plan: Plan, status: Status) -> None:
             st.rerun()
 
 
-def _curves(runs: dict[str, Run], metric: str, was_going: bool) -> None:
+def _curves(runs: dict[str, Run], plan: Plan, was_going: bool) -> None:
     with friendly():
         statuses = {name: caches.pool().status(run) for name, run in runs.items()}
         first = next(iter(statuses.values()))
@@ -84,7 +84,8 @@ def _curves(runs: dict[str, Run], metric: str, was_going: bool) -> None:
             st.rerun()
         retrain.progress(first)
         if histories := {name: pd.DataFrame(status.history) for name, status in statuses.items() if status.history}:
-            for column, chart in zip([*st.columns(2), *st.columns(2)], run_curves(histories, metric), strict=True):
+            charts = run_curves(histories, tasks()[plan.task].metric, plan.settings.cell)
+            for column, chart in zip([*st.columns(2), *st.columns(2)], charts, strict=True):
                 column.altair_chart(chart)
         retrain.previews(first)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import streamlit as st
+from pandas.util import hash_pandas_object
 
 from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
@@ -13,7 +14,7 @@ from seqviz.settings import Settings
 from seqviz.tasks import task_named, tasks
 from seqviz.tasks.base import Task
 from seqviz.training.presets import PRESETS
-from seqviz.training.setup import BORROWED, fit_task, settings_for
+from seqviz.training.setup import BORROWED, fit_task, input_settings, settings_for
 from seqviz.ui import caches, cards, forms, retrain, selection
 from seqviz.ui.text import friendly, plain
 
@@ -107,16 +108,12 @@ def _summary(workspace: Workspace, source: Source, settings: Settings) -> None:
     if not source.is_ready(workspace.data) and not st.button("Download the data to see it"):
         return
     corpus = caches.corpus(workspace, source)
-    key = (str(workspace.home), source.name, len(corpus.train)) if source.own else source.name
-    task, width = _fitted(
-        key, settings.tokens, settings.vocabulary, settings.vectors, settings.max_length, corpus, settings
-    )
+    key = (str(workspace.home), source.name, int(hash_pandas_object(corpus.train).sum())) if source.own else source.name
+    task, width = _fitted((key, input_settings(settings)), corpus, settings)
     cards.layers(task.architecture(settings.replace(embedding=width) if width else settings))
 
 
 @st.cache_resource(max_entries=16, show_spinner="Counting the vocabulary…")
-def _fitted(
-    key: object, tokens: str, size: int, vectors: str | None, length: int, _corpus: Corpus, _settings: Settings
-) -> tuple[Task, int]:
+def _fitted(key: object, _corpus: Corpus, _settings: Settings) -> tuple[Task, int]:
     task, borrowed = fit_task(_corpus, _settings)
     return task, 0 if borrowed is None else borrowed.shape[1]

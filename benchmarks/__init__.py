@@ -1,0 +1,1 @@
+"""Speed, measured beside its peers. Run `python -m benchmarks` on a quiet machine."""

@@ -1,0 +1,86 @@
+"""One layer against PyTorch's own on identical tensors: forward and backward, and a full trace."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import median
+
+import torch
+
+import seqviz
+from benchmarks.timing import by_turns, heading, row, seconds
+from seqviz.nets.anatomy import Weights
+from seqviz.nets.cells import CELLS
+from seqviz.nets.scan import train_scan
+
+UNITS, BATCHES, STEPS = (16, 32, 64, 128, 256), (1, 8, 32, 256), (10, 100, 500)
+
+
+def passes(cell: str, units: int, batch: int, steps: int, dropout: float = 0.0) -> list[Callable[[], object]]:
+    """seqviz's forward and backward, and PyTorch's, on the same weights, input and gradient."""
+    layer = getattr(torch.nn, cell.upper())(units, units, batch_first=True)
+    w = Weights(CELLS[cell], *layer.parameters())
+    if dropout:
+        w = replace(w, mask=(torch.rand(batch, units) >= dropout) / (1 - dropout))
+    x, gradient = torch.randn(batch, steps, units, requires_grad=True), torch.randn(batch, steps, units)
+    lengths, leaves = torch.full((batch,), steps), [x, *layer.parameters()]
+    return [
+        lambda: torch.autograd.grad(train_scan(w, x, w.zeros(batch), lengths), leaves, gradient),
+        lambda: torch.autograd.grad(layer(x)[0], leaves, gradient),
+    ]
+
+
+def forward_and_backward() -> None:
+    print(
+        f"\nCompiling a layer of a new size: {seconds(passes('lstm', 48, 2, 2)[0]):.2f} s with PyTorch's start-up, ",
+        end="",
+    )
+    print(f"then {seconds(passes('gru', 48, 2, 2)[0]):.2f} s.")
+    print(f"\nTimes as fast as PyTorch: the median (and the least, at batch × steps) over {BATCHES} × {STEPS}.")
+    heading("Units", "RNN", "GRU", "LSTM")
+    for units in UNITS:
+        cells = []
+        for cell in ("rnn", "gru", "lstm"):
+            ratios = {}
+            for batch, steps in itertools.product(BATCHES, STEPS):
+                ours, theirs = by_turns(*passes(cell, units, batch, steps), rounds=3, at_least=0.15)
+                ratios[f"{batch} × {steps}"] = theirs / ours
+            worst = min(ratios, key=ratios.__getitem__)
+            cells.append(f"{median(ratios.values()):.1f} ({ratios[worst]:.2f} at {worst})")
+        row(units, *cells)
+
+
+def recurrent_dropout() -> None:
+    heading("Recurrent dropout, 64 units, 32 × 200", "Time with it on, over off")
+    for cell in ("rnn", "gru", "lstm"):
+        on, off = by_turns(passes(cell, 64, 32, 200, 0.25)[0], passes(cell, 64, 32, 200)[0])
+        row(cell, on / off)
+
+
+@torch.no_grad()
+def step_loop(model: seqviz.Model, ids: list[int]) -> dict[str, torch.Tensor]:
+    """An LSTM's gates as people get them without seqviz."""
+    w, seen = model.network.weights(0), []
+    h = c = torch.zeros(w.weight_hh.shape[1])
+    for x in model.network.tables[0][ids]:
+        i, f, g, o = (w.weight_ih @ x + w.bias_ih + w.weight_hh @ h + w.bias_hh).chunk(4)
+        i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()
+        c = f * c + i * g
+        h = o * c.tanh()
+        seen.append((i, f, g, o, c, h))
+    return dict(zip("ifgoch", map(torch.stack, zip(*seen, strict=True)), strict=True))
+
+
+def full_trace() -> None:
+    model = seqviz.train("recall-5", hidden=128, embedding=64, epochs=1)
+    ids = torch.randint(len(model.network.tables[0]), (500,))
+    ours, loop = by_turns(lambda: seqviz.trace(model, ids), lambda: step_loop(model, ids.tolist()), at_least=2)
+    heading("A full LSTM trace, 500 steps × 128 units", "seqviz, ms", "A loop over steps, ms", "Times as fast")
+    row("`seqviz.trace`", 1e3 * ours, 1e3 * loop, loop / ours)
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    forward_and_backward()
+    recurrent_dropout()
+    full_trace()

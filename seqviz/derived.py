@@ -1,0 +1,37 @@
+"""A cache on disk for what is slow to make from public files. Nothing of a person's goes in it."""
+
+import hashlib
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from seqviz import paths
+from seqviz.errors import InputError
+
+KEPT = 16  # entries
+T = TypeVar("T")
+
+
+def remembered(key: object, make: Callable[[], T]) -> T:
+    """What `make` gave for this `key` and this version of seqviz. A cache that fails is only slower."""
+    file = paths.cache() / f"{hashlib.sha256(repr((key, _version())).encode()).hexdigest()[:32]}.cached"
+    with suppress(Exception), file.open("rb") as stored:
+        found: T = pickle.load(stored)  # written only here, in the person's own cache folder
+        file.touch()
+        return found
+    made = make()
+    with suppress(InputError, OSError):
+        paths.write_whole(file, pickle.dumps(made, pickle.HIGHEST_PROTOCOL))
+        for old in sorted(file.parent.glob("*.cached"), key=lambda path: path.stat().st_mtime)[:-KEPT]:
+            old.unlink()
+    return made
+
+
+@cache
+def _version() -> object:
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return sys.version, hashlib.sha256(source).hexdigest()

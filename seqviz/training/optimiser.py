@@ -1,0 +1,46 @@
+"""PyTorch's optimisers and clipping, applied to all the weights as one vector.
+
+For networks this small, going through the tensors one by one costs more than the arithmetic does, and the optimiser
+classes take a second to import.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
+from torch.optim.sgd import sgd
+
+from seqviz.settings import Settings
+
+
+class Optimiser:
+    def __init__(self, parameters: Sequence[Tensor], settings: Settings) -> None:
+        """From here on `parameters` are views of one vector."""
+        self.parameters, self.settings = parameters, settings
+        self.weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
+        for parameter, part in zip(parameters, self.weights.split([p.numel() for p in parameters]), strict=True):
+            parameter.data = part.view_as(parameter)
+        self.gradient = torch.empty_like(self.weights)
+        self.state = [torch.zeros_like(self.weights), torch.zeros_like(self.weights), self.weights.new_zeros(())]
+
+    def step(self, loss: Tensor, rate: float) -> Tensor:
+        """One update. Returns the gradient's norm before clipping, still on the device."""
+        s, (mean, square, count) = self.settings, self.state
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        gradient = torch.cat([part.flatten() for part in gradients], out=self.gradient)
+        norm = torch.dot(gradient, gradient).sqrt()
+        if s.clip:
+            gradient.mul_((s.clip / (norm + 1e-6)).clamp_(max=1))
+        tensors = [self.weights], [gradient]
+        common: dict[str, Any] = {"lr": rate, "weight_decay": s.weight_decay, "maximize": False, "foreach": False}
+        if s.optimizer == "adam":
+            adamw: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "decoupled_weight_decay": True}
+            adam(*tensors, [mean], [square], [], [count], fused=True, amsgrad=False, **adamw, **common)
+        elif s.optimizer == "rmsprop":
+            rmsprop(*tensors, [square], [], [], [count], alpha=0.9, eps=1e-8, momentum=0, centered=False, **common)
+        else:
+            sgd(*tensors, [mean], momentum=0.9, dampening=0, nesterov=False, **common)
+        return norm
