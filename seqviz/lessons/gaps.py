@@ -1,0 +1,80 @@
+"""Long gaps: tiny networks trained on a puzzle whose clue comes early, from two kinds of starting weights."""
+
+import random
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
+
+import pandas as pd
+
+from seqviz import analysis
+from seqviz.data.corpora import puzzles
+from seqviz.data.corpus import Corpus, split
+from seqviz.nets.cells import CELLS
+from seqviz.nets.initialise import GateBias
+from seqviz.training.loop import Trainer
+from seqviz.training.setup import fresh_model, prepare, settings_for
+
+CONTENDERS = ("rnn", "gru", "lstm")
+STARTS: dict[GateBias, str] = {"default": "PyTorch's default start", "chrono": "A long-memory start"}
+UNITS, EXAMPLES = 24, 4_000
+SOLVED = 0.95  # the accuracy that counts as having learned a puzzle
+_DEFAULTS = {"embedding": 8, "dropout": 0.0, "input_dropout": 0.0, "epochs": 2, "rate": 0.02, "device": "cpu"}
+_LANDS = (("France", "French"), ("Japan", "Japanese"), ("Kenya", "Swahili"), ("Brazil", "Portuguese"))
+
+
+def country(rng: random.Random, gap: int) -> tuple[str, str]:
+    """The recall puzzle, with a country for its colour and a language for its answer."""
+    text, colour = puzzles.recall(rng, gap)
+    land, language = _LANDS[puzzles.COLOURS.index(colour)]
+    return " ".join(["I grew up in", land, *text.split()[1:-1], "I speak"]), language
+
+
+PUZZLES: dict[str, Callable[[random.Random], tuple[str, str]]] = {
+    "A country, then 40 words of filler": partial(country, gap=40),
+    "A country, then 4 words of filler": partial(country, gap=4),
+    "A verb far from its subject": puzzles.agreement,
+}
+
+
+class Attempt(NamedTuple):
+    checks: pd.DataFrame  # cell, update, seconds and validation_score, as `race_curves` takes them
+    half_life: float | None  # of the median unit before any training; None with no gates
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.checks["validation_score"].iloc[-1])
+
+
+@cache
+def corpus(puzzle: str) -> Corpus:
+    rng = random.Random(0)
+    rows = pd.DataFrame([PUZZLES[puzzle](rng) for _ in range(EXAMPLES)], columns=["text", "label"])
+    return Corpus("puzzle", "classify", *split(rows), defaults=_DEFAULTS)
+
+
+def example(puzzle: str) -> tuple[str, str]:
+    """One of the longer held-out texts, and its answer."""
+    rows = corpus(puzzle).validation
+    row = rows.iloc[int(rows["text"].str.count(" ").argsort(kind="stable").iloc[len(rows) * 2 // 3])]
+    return row["text"], row["label"]
+
+
+def chance(puzzle: str) -> float:
+    """The accuracy of a guess."""
+    return 1 / int(corpus(puzzle).train["label"].nunique())
+
+
+def attempt(puzzle: str, cell: str, start: GateBias, seed: int = 0) -> Attempt:
+    """Train one network. Every cell and start sees the same batches."""
+    settings = settings_for(corpus(puzzle), cell=cell, hidden=UNITS, gate_bias=start, seed=seed)
+    data = prepare(corpus(puzzle), settings)
+    model = fresh_model(data, settings)
+    lives = analysis.half_lives(model.trace(example(puzzle)[0])) if CELLS[cell].memory else None
+    checks = [
+        (cell, point.update, point.seconds, point.validation["accuracy"])
+        for point in Trainer(model, data, settings).run()
+        if point.validation
+    ]
+    table = pd.DataFrame(checks, columns=["cell", "update", "seconds", "validation_score"])
+    return Attempt(table, None if lives is None else float(lives["half_life"].median()))
