@@ -48,7 +48,7 @@ def test_state_dicts_give_the_modules_outputs(load, net):
     "wrap",
     [
         lambda net: net,
-        lambda net: {"model": nn.DataParallel(net), "epoch": 1},
+        lambda net: {"model": nn.DataParallel(net), "epoch": 1, "history": torch.ones(9)},
         lambda net: renamed(net, "module._orig_mod.", **{"rnn.": "rnn._orig_mod.module."}),
         lambda net: renamed(net, weight_hh_l0="weight_hh_l0_raw", raw_reverse="reverse_raw"),
         lambda net: {name: part.state_dict() for name, part in net.named_children()},

@@ -112,6 +112,13 @@ def test_hdf5_that_points_elsewhere_or_claims_too_much(load, tmp_path):
         load(hdf5(lambda file: file.create_dataset("more", (10**6, 10**6), "f", compression="gzip")))
 
 
+def test_a_crash_of_the_hdf5_library_is_only_a_refusal(load):
+    content = bytearray(hdf5(lambda file: file.attrs.create("keras_version", "3.0.0")))
+    content[content.index(b"keras_version") + 17] = 0xFF  # the kind of its type, which the library trusts
+    with pytest.raises(InputError, match="damaged"):
+        load(bytes(content))
+
+
 def test_an_archive_that_unpacks_past_the_limit(load):
     content = bytearray(archive(**{"model/data.pkl": b"\x80\x02}."}))
     size = content.rindex(b"PK\1\2") + 24

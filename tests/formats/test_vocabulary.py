@@ -97,7 +97,7 @@ def test_alphabets_keep_spaces_and_new_lines():
 def test_a_short_vocabulary_says_where_it_starts(load):
     model = load(Net(), vocabulary=WORDS[2:])
     assert noted(model, "Assumed: first id = 0")
-    assert noted(model, "Assumed: Words that are not in the vocabulary are skipped")
+    assert noted(model, "Assumed: What is not in the vocabulary is skipped")
     assert load(Net(), vocabulary=WORDS[2:], first_id=2).trace("the zebra film").ids == [2, 3]
 
 

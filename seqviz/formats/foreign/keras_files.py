@@ -33,7 +33,7 @@ def from_archive(archive: Archive) -> Contents:
 
 def from_hdf5(content: bytes) -> Contents:
     tree = hdf5.read(content)
-    about = {key: hdf5.text(value) for key, value in tree.groups[""].items()}
+    about = tree.groups[""]
     config, training = (json.loads(about.get(key, "{}")) for key in ("model_config", "training_config"))
     return _File(tree, about.get("keras_version", "")).contents(config, training)
 

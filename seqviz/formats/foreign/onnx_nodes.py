@@ -87,9 +87,9 @@ def _activations(name: str, kind: str, settings: dict[str, Any]) -> dict[str, An
 
 
 def run(node: onnx.NodeProto, part: Recurrent, x: np.ndarray) -> list[np.ndarray]:
-    """The node's outputs from a zero state, laid out as ONNX has them."""
+    """The node's outputs from a zero state, laid out as ONNX has them, for a batch that repeats one sequence."""
     [layer], batch_first = part.layers, attributes(node).get("layout")
-    sequences = torch.tensor(np.array(x if batch_first else x.swapaxes(0, 1), np.float32))
+    sequences = torch.tensor(np.array((x if batch_first else x.swapaxes(0, 1))[:1], np.float32))
     outputs, finals = [], []
     for direction, tensors in zip(layer.directions, part.tensors[0], strict=True):
         w = Weights(CELLS[layer.cell], activation=layer.activation, gate_activation=layer.gate_activation, **tensors)
@@ -98,5 +98,6 @@ def run(node: onnx.NodeProto, part: Recurrent, x: np.ndarray) -> list[np.ndarray
         outputs.append(seen["hidden"].flip(turn))
         finals.append([seen[name][:, -1] for name in w.cell.states])
     y, states = torch.stack(outputs, 2), [torch.stack(state, 1) for state in zip(*finals, strict=True)]
+    y, *states = (result.repeat_interleave(x.shape[not batch_first], 0) for result in (y, *states))
     results = [y, *states] if batch_first else [y.permute(1, 2, 0, 3), *(state.transpose(0, 1) for state in states)]
     return [result.numpy().astype(x.dtype) for result in results]

@@ -23,7 +23,7 @@ MAX_VALUES = MAX_BYTES // 2  # over all results
 _VIEWS = {"Slice", "Squeeze", "Unsqueeze", "Reshape", "Transpose", "Split", "Shape", "TopK"}  # these never grow
 _OPERATIONS = {
     *_VIEWS,
-    *("Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "Dropout", "Expand", "Flatten", "Identity", "Range"),
+    *("Cast", "CastLike", "Concat", "ConstantOfShape", "Dropout", "Expand", "Flatten", "Identity", "Range"),
     *("Gather", "GatherElements", "GatherND", "ReverseSequence", "ScatterElements", "Tile", "Equal", "Less", "Where"),
     *("Add", "Sub", "Mul", "Div", "Neg", "Gemm", "MatMul", "BatchNormalization"),
     *("ReduceMax", "ReduceMean", "ReduceProd", "ReduceSum", "GlobalAveragePool", "GlobalMaxPool"),
@@ -74,6 +74,9 @@ class Probe:
         self.fixed |= set(self.values)
         self.opsets = {entry.domain: entry.version for entry in self.model.opset_import}
         self.rng = np.random.default_rng(0)
+        for node in graph.node:
+            if node.op_type == "Constant":  # some exporters keep the embedding in one
+                self.plain(node)
         self.feed([value for value in graph.input if value.name not in self.values])
         for number, node in enumerate(graph.node):
             if node.op_type in onnx_nodes.ORDERS:
@@ -158,7 +161,7 @@ class Probe:
             shape = (1, self.steps) if onnx_nodes.attributes(node).get("layout") else (self.steps, 1)
             self.values[node.input[0]] = self.rng.normal(size=(*shape, layer.inputs)).astype(np.float32)
         x = self.values[node.input[0]]
-        self.afford(math.prod(x.shape[:2]) * (layer.width * 10 + 2_000))
+        self.afford(math.prod(x.shape[:2]) * layer.width + max(x.shape[:2]) * (10 * layer.width + 2_000))
         with torch.no_grad():
             self.values |= {
                 name: y for name, y in zip(node.output, onnx_nodes.run(node, layer, x), strict=False) if name

@@ -39,7 +39,7 @@ def read(saved: Saved, ledger: Ledger) -> Contents:
     """The order in which PyTorch's layers run is in their class's code, so they come as a bag."""
     levels = zip(*(key[:-1] for key in saved.tensors if "weight" in "".join(key[-1:])), strict=False)
     root = tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))  # the rest is training's
-    if root in saved.classes and root:
+    if any(key[:-1] == root and key[-1].startswith("weight_") for key in saved.tensors if key):  # a lone layer
         root = root[:-1]
     tensors = {_name(key, root): tensor for key, tensor in saved.tensors.items() if key[: len(root)] == root}
     classes = {_name(key, root): kind for key, kind in saved.classes.items()}

@@ -23,7 +23,7 @@ def fits(vocabulary: Vocabulary, rows: int) -> bool:
 def tokenizer_for(vocabulary: Vocabulary, rows: int, masks_zero: bool | None, ledger: Ledger) -> Tokenizer:
     names = _names(vocabulary, rows, bool(masks_zero), ledger)
     ordinary = [name for name in names if not _SPECIAL.fullmatch(name)]
-    ledger.read(f"{len(ordinary):,} tokens from {vocabulary.source}.")
+    ledger.read(f"{len(vocabulary.tokens):,} tokens from {vocabulary.source}.")
     stated = vocabulary.rules
     unknown = next(
         (i for i, n in enumerate(names) if (n == vocabulary.unknown if stated else _UNKNOWN.fullmatch(n))), None
@@ -38,8 +38,8 @@ def tokenizer_for(vocabulary: Vocabulary, rows: int, masks_zero: bool | None, le
     changes: dict[str, Any] = {"lowercase": ledger.choose("lowercase", lower, doubt if lower and not stated else None)}
     if ledger.corrections.tokens:
         changes["separators"] = WHITESPACE if cut == "space" else None
-    if not stated and unknown is None and cut != "character":
-        ledger.assume("Words that are not in the vocabulary are skipped, as it has no token for them.")
+    if not stated and unknown is None:
+        ledger.assume("What is not in the vocabulary is skipped, as it has no token for the unknown.")
         changes["skip_unknown"] = True
     kind: Kind = "character" if cut == "character" else "word"
     return Tokenizer(kind=kind, vocabulary=names, unknown=unknown, rules=(stated or Rules()).replace(**changes))

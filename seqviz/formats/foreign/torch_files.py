@@ -97,7 +97,7 @@ class _Walk:
     def enter(self, value: Any, key: Key) -> None:
         if isinstance(value, str):
             self.saved.plain[key] = value
-        elif (isinstance(value, Thing) and "_rebuild" in value.name) or _is_array(value):
+        elif _is_tensor(value):
             if (tensor := self.tensor(value)) is not None:
                 self.bytes += 4 * tensor.numel()  # views may claim far more than is stored
                 check_size(self.bytes // 2, "Unpacked, this model")
@@ -136,7 +136,7 @@ class _Walk:
         function, arguments = thing.name.rpartition(".")[2], thing.arguments
         if function == "_rebuild_from_type_v2":
             return self.tensor(Thing(arguments[0].name, arguments[2]))
-        if function.startswith(("_rebuild_parameter", "_rebuild_device_tensor")):  # the latter: early MPS
+        if function.startswith(("_rebuild_parameter", "Parameter", "_rebuild_device_tensor")):  # PyTorch 0.3; early MPS
             return self.tensor(arguments[0])
         if function not in ("_rebuild_tensor", "_rebuild_tensor_v2"):
             return None
@@ -156,9 +156,13 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, Thing) and value.name.endswith(("multiarray._reconstruct", "numeric._frombuffer"))
 
 
+def _is_tensor(value: Any) -> bool:
+    is_call = isinstance(value, Thing) and bool(value.arguments)
+    return is_call and (_is_array(value) or "._rebuild" in value.name or value.name == "torch.nn.parameter.Parameter")
+
+
 def _holds_tensor(value: Any) -> bool:
-    first = value[0] if isinstance(value, list | tuple) and value else value
-    return _is_array(first) or (isinstance(first, Thing) and "_rebuild" in first.name)
+    return _is_tensor(value[0] if isinstance(value, list | tuple) and value else value)
 
 
 def _array(thing: Thing) -> Tensor | None:
