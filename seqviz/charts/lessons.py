@@ -1,5 +1,7 @@
 """The charts that only the lessons need."""
 
+import json
+
 import altair as alt
 import pandas as pd
 
@@ -10,6 +12,7 @@ from seqviz.charts.training import race_curves
 HEIGHT = 320
 DECADES = 8  # either side of 1. The scale stays put, so that the slider is seen to move the line
 MOST_TOKENS = 14
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def _series(names: list[str]) -> alt.Color:
@@ -22,12 +25,15 @@ def gradient_sizes(table: pd.DataFrame) -> alt.Chart:
     """From `lessons.scaling.gradient_sizes`. Time runs to the right, so the gradient travels left."""
     names = {"linear": "U alone", "measured": "U and tanh: the real gradient"}
     rows = table.rename(columns=names).melt("distance", list(names.values()), "series", "length")
+    labels = {
+        power: f"10{str(power).translate(_RAISED)}" if power else "1" for power in range(-DECADES, DECADES + 1, 2)
+    }
     axis = alt.Axis(
-        values=[10.0**power for power in range(-DECADES, DECADES + 1, 2)], labelExpr="format(datum.value, ',~g')"
+        values=[10.0**power for power in labels], labelExpr=f"{json.dumps(labels)}[round(log(datum.value) / LN10)]"
     )
     scale = alt.Scale(type="log", domain=[10.0**-DECADES, 10.0**DECADES], nice=False)
     chart: alt.Chart = (
-        alt.Chart(rows, height=HEIGHT + 40, title="The gradient starts on the right with a length of 1")
+        alt.Chart(rows, height=HEIGHT, title="The gradient starts on the right with a length of 1")
         .mark_line(strokeWidth=3, clip=True)
         .encode(
             alt.X("distance:Q", title="steps back", scale=alt.Scale(reverse=True), axis=alt.Axis(tickCount=8)),
@@ -46,6 +52,7 @@ def learning_curves(checks: pd.DataFrame, title: str, chance: float) -> Layered:
         race_curves(checks, "accuracy", "update", None).properties(title=title),
         guess.mark_rule(strokeDash=[5, 4], color=palette.MUTED),
         guess.mark_text(text="a guess", align="right", x="width", dy=22, color=palette.MUTED),
+        height=HEIGHT,
     ).configure_legend(symbolOpacity=1)
 
 
@@ -55,7 +62,7 @@ def chance_bars(table: pd.DataFrame) -> alt.Chart:
     likeliest = table[:MOST_TOKENS].assign(token=table["token"].map(visible))
     rows = likeliest.rename(columns=names).melt("token", list(names.values()), "series", "chance")
     chart: alt.Chart = (
-        alt.Chart(rows, height=HEIGHT + 40, title="What could come straight after the prompt")
+        alt.Chart(rows, height=HEIGHT, title="What could come straight after the prompt")
         .mark_bar()
         .encode(
             alt.X("token:N", title=None, sort=None, axis=alt.Axis(labelAngle=0, labelFontSize=15, labelOverlap=False)),

@@ -11,7 +11,7 @@ from seqviz.runs.workspace import Workspace
 from seqviz.tracing.edits import Clamp
 from seqviz.ui import caches, stepper
 from seqviz.ui.explain.scene import quoted
-from seqviz.ui.learn.parts import choice, opening, typed, verdict
+from seqviz.ui.learn.parts import choice, formula, opening, typed, verdict
 
 EARLY_PRAISE = "the acting was wonderful and we took the bus home"
 FREE = "Leave the gates alone"
@@ -47,8 +47,8 @@ def state(workspace: Workspace) -> None:
     card = opening(
         "A recurrent network reads one token at a time and never goes back. All it keeps of the past is a list of "
         f"numbers, the **hidden state** *h*. This one judges reviews with {units} of them, called **units**.",
-        "Each step mixes the new token *x* into the old state: *h* = tanh(*W·x* + *U·h* + *b*). The weights are the "
-        "same at every step, and the state stays the same size however long the text.",
+        f"Each step mixes the new token *x* into the old state: {formula('h = tanh(W·x + U·h + b)')}. The weights are "
+        "the same at every step, and the state stays the same size however long the text.",
         "In the heatmap below, each column is the state after one token. The verdict is read from that column alone.",
         attempt="Press play and watch the state change. Then swap “awful” for “great”.",
     )
@@ -71,8 +71,8 @@ def lstm(workspace: Workspace) -> None:
         "only as far as its **gates** allow. A gate is a number from 0 to 1 for each unit, worked out from the token "
         "and the hidden state.",
         "The **forget** gate *f* says how much of the cell to keep, and the **input** gate *i* how much of a new "
-        "**candidate** *g* to add: *c* = *f* × old *c* + *i* × *g*. The **output** gate *o* says how much of it to show: "
-        "*h* = *o* × tanh(*c*).",
+        f"**candidate** *g* to add: {formula('c = f × old c + i × g')}. The **output** gate *o* says how much of it "
+        f"to show: {formula('h = o × tanh(c)')}.",
         "While *f* is near 1, a memory is carried forward almost untouched, and its gradient is carried back the "
         "same way. So it need not vanish.",
         attempt="The praise comes early and has to last. Take a gate away and see if it does.",
@@ -85,8 +85,8 @@ def gru(workspace: Workspace) -> None:
     ours, theirs = (sum(p.numel() for p in each.network.layers.parameters()) for each in (model, other))
     card = opening(
         "A GRU does the LSTM's job with two gates and no separate cell. One **update** gate *z* both keeps and "
-        "writes: *h* = *z* × old *h* + (1 − *z*) × *n*. To take in more of the **candidate** *n*, a unit has to let go "
-        "of as much of its past.",
+        f"writes: {formula('h = z × old h + (1 − z) × n')}. To take in more of the **candidate** *n*, a unit has to "
+        "let go of as much of its past.",
         "The **reset** gate *r* says how much of the old state the candidate may look at. One gate fewer means "
         f"fewer weights: {ours:,} in this recurrent layer, against {theirs:,} in the last lesson's.",
         "Here *z* = 1 keeps the old state, as in PyTorch and Keras. Many textbooks write it the other way round.",

@@ -24,7 +24,6 @@ def draw(workspace: Workspace) -> None:
         "near one half, so half the memory is lost at every step, and hardly any gradient gets back to the clue. "
         "A **long-memory start** (“chrono”) sets the biases so that units begin by keeping most of what they hold. "
         "A plain RNN has no gates, so there it is *U* that starts out keeping the state.",
-        f"Below, networks of {gaps.UNITS} units are trained from each start, on the same batches.",
         attempt="Shorten the gap, then try the verb. When does the start stop mattering?",
     )
     with card:
@@ -50,4 +49,7 @@ def draw(workspace: Workspace) -> None:
                 f"**{f'The {listed(solved)}' if solved else 'None of them'} learned it**: {scores}. Before training, "
                 f"a typical LSTM unit lost half its memory in {attempts['LSTM'].half_life:.1f} steps."
             )
-    st.caption("Each line is one short run. The Compare page races the cells for longer, over several seeds.")
+    st.caption(
+        f"Each line is one short run of a network of {gaps.UNITS} units, and all see the same batches. The Compare "
+        "page races the cells for longer, over several seeds."
+    )

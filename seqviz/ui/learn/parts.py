@@ -1,5 +1,6 @@
 """What every lesson is made of."""
 
+import re
 from collections.abc import Sequence
 
 import streamlit as st
@@ -18,6 +19,11 @@ def opening(*paragraphs: str, attempt: str) -> DeltaGenerator:
     card = right.container(border=True, key="attempt")
     card.markdown(f"**Try it.** {attempt}")
     return card
+
+
+def formula(text: str) -> str:
+    """Its letters in italics, and on one line."""
+    return re.sub(r"\b[A-Za-z]\b", r"*\g<0>*", text).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def typed(label: str, example: str, key: str) -> str:

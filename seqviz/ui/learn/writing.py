@@ -11,7 +11,7 @@ from seqviz.ui import caches
 from seqviz.ui.explain.scene import chart, quoted
 from seqviz.ui.learn.parts import opening, typed
 
-PROMPT = "What say you to the "
+PROMPT = "What say you, my "
 LENGTH = 280  # characters to write
 
 
