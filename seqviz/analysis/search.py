@@ -26,6 +26,7 @@ SHUFFLES = 3
 MIN_PASSAGES = 3  # in each half, in which the property changes
 RIDGE = 1e-3  # of the mean variance
 RIVALS = 7  # other units to silence, for comparison
+LEAD = 1.5  # over the best of them, which chance alone seldom gives
 SILENCED_TOKENS = 4_000
 
 
@@ -131,7 +132,7 @@ def silencing(
 
     One row for each `unit` silenced, the `chosen` one first. `change` is how far the outputs move (for probabilities,
     the share that goes elsewhere) where the property is above its lowest. `attrs["used"]` says whether the chosen unit
-    moves them more than any of the others.
+    moves them half as much again as any of the others.
     """
     passages, place = Passages.of(model, data), Place.of(model, layer, direction)
     measure, spec = _Measure(passages, wanted), model.network.architecture.recurrent[place.layer]
@@ -158,7 +159,7 @@ def silencing(
             moved[index] += (edited - plain).abs().sum(-1).mean().nan_to_num() / 2 * len(rows)
         count += len(rows)
     table = pd.DataFrame({"unit": units, "chosen": [each == unit for each in units], "change": (moved / count).numpy()})
-    table.attrs["used"] = bool(moved[0] > max(moved[1:].tolist(), default=0.0))
+    table.attrs["used"] = bool(moved[0] > LEAD * max(moved[1:].tolist(), default=0.0))
     return chosen.label(table)
 
 

@@ -66,24 +66,22 @@ def state_space(
     """
     passages, place = Passages.of(model, data), Place.of(model, layer, direction)
     w, rng = model.network.weights(*place), np.random.default_rng(0)
-    moments, inputs, strides, sample = Moments(), [], [], []
-    for found in states(model, passages, [place], progress, "Collecting states", gates=len(w.cell.states) > 1):
-        moments.add(found.signals["hidden"])
-        whole = torch.cat([found.signals[name] for name in w.cell.states], 1)
-        sample.append(whole[rng.permutation(len(whole))[: 1 + CLOUD * len(whole) // passages.tokens]])
-        strides.append(whole.diff(dim=0).norm(dim=1).mean())
-        inputs.append(found.mean_input * len(whole))
+    moments, inputs, sample = Moments(), [], []
+    for found in states(model, passages, [place], progress, "Collecting states", gates=False):
+        moments.add(hidden := found.signals["hidden"])
+        sample.append(hidden[rng.permutation(len(hidden))[: 1 + CLOUD * len(hidden) // passages.tokens]])
+        inputs.append(found.mean_input * len(hidden))
     variances, vectors = torch.linalg.eigh(moments.covariance)
     variances, axes = (torch.nn.functional.pad(part.flip(-1), (0, 1))[..., :2] for part in (variances, vectors))
     axes = axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # the same way up on every machine
     first, second = (variances / moments.covariance.trace().clamp(min=1e-24)).tolist()
 
-    cloud, width = torch.cat(sample), len(axes)
-    usual, stride = torch.stack(inputs).sum(0) / moments.count, float(torch.stack(strides).nanmedian())
-    starts = cloud[rng.permutation(len(cloud))[:STARTS]]
-    points, facts = _slow_points(w, usual, starts, stride, progress)
-    slow = pd.concat([_locate(model, place, moments.mean, axes, points[:, :width]), facts], axis=1)
-    drawn = passages.label(_locate(model, place, moments.mean, axes, cloud[:, :width]))
+    few = states(model, passages.sample(4_000), [place], quiet, "")
+    visited = torch.cat([torch.cat([found.signals[name] for name in w.cell.states], 1) for found in few])
+    usual, stride = torch.stack(inputs).sum(0) / moments.count, float(visited.diff(dim=0).norm(dim=1).mean())
+    points, facts = _slow_points(w, usual, visited[rng.permutation(len(visited))[:STARTS]], stride, progress)
+    slow = pd.concat([_locate(model, place, moments.mean, axes, points[:, : len(axes)]), facts], axis=1)
+    drawn = passages.label(_locate(model, place, moments.mean, axes, torch.cat(sample)))
     return Space(model, place, moments.mean, axes, (first, second), drawn, slow)
 
 

@@ -66,7 +66,7 @@ def errors(model: Model, data: Data = None, *, count: int = 20, progress: Progre
     else:
         confusion.attrs["accuracy"] = sum(times for (a, b), times in pairs.items() if a == b) / pairs.total()
         mistakes[["actual", "predicted"]] = mistakes[["actual", "predicted"]].map(names.__getitem__)
-    texts = [excerpt(passages.pieces(row), at, context=70 if per_step(model) else 240) for row, at, *_ in worst]
+    texts = [excerpt(passages.pieces(row), at, context=56 if per_step(model) else 240) for row, at, *_ in worst]
     mistakes = mistakes.join(pd.DataFrame(texts, columns=["before", "token", "after"]))
     return Errors(passages.label(confusion), passages.label(mistakes))
 

@@ -13,7 +13,6 @@ from seqviz.tasks.writing import WORD_START
 
 HEIGHT = 380
 MOST_LABELS = 60
-MOST_BARS = 120  # a longer input shows the steps nearest the one in question
 FLOOR = 1e-12  # of the largest gradient: a log scale needs a bottom
 LEGEND = alt.Legend(orient="top", title=None, labelLimit=260, symbolStrokeWidth=2.5, padding=0, offset=10)
 _VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
@@ -66,8 +65,9 @@ def _across(tokens: Sequence[str], steps: pd.Series, most: int = MOST_LABELS) ->
     return alt.X("step:Q", axis=_token_axis(tokens, steps.tolist(), most), scale=scale)
 
 
-def _nearest(table: pd.DataFrame, step: int) -> pd.DataFrame:
-    return table.loc[(table["step"] - step).abs().nsmallest(MOST_BARS).index].sort_values("step")
+def _nearest(table: pd.DataFrame, step: int, count: int) -> pd.DataFrame:
+    """Of a long input, the steps nearest the one in question."""
+    return table.loc[(table["step"] - step).abs().nsmallest(count).index].sort_values("step")
 
 
 def gradient_lines(tables: Mapping[str, pd.DataFrame], cells: Mapping[str, str], tokens: Sequence[str]) -> alt.Chart:
@@ -128,13 +128,13 @@ def _bars(table: pd.DataFrame, series: Mapping[str, str], colours: Sequence[str]
 def memory_bars(by_token: pd.DataFrame, step: int) -> alt.Chart:
     """From a table with `step`, `token`, `written` and `left`."""
     series, colours = {"written": "written", "left": "still there"}, (palette.faded(palette.MUTED, 0.5), palette.GATE)
-    return _bars(_nearest(by_token, step), series, colours, "What each token wrote, and what is left", 40)
+    return _bars(_nearest(by_token, step, 40), series, colours, "What each token wrote, and what is left", 40)
 
 
 def attribution_bars(table: pd.DataFrame) -> alt.Chart:
     series = {"integrated": "integrated gradients", "left_out": "leaving it out"}
     title = "Above zero a token raised the output; below, it lowered it"
-    return _bars(_nearest(table, table.attrs["step"]), series, palette.SERIES[4:2:-1], title, MOST_LABELS)
+    return _bars(_nearest(table, table.attrs["step"], MOST_LABELS), series, palette.SERIES[4:2:-1], title, MOST_LABELS)
 
 
 def half_life_dots(table: pd.DataFrame, unit: int | None = None) -> alt.Chart:

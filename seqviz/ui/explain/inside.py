@@ -72,7 +72,7 @@ def path(scene: Scene) -> None:
     if count := len(space.slow_points):
         constant = float(np.median(space.slow_points["time_constant"]))
         lasts = f"about **{constant:,.{int(constant < 10)}f} steps**" if constant < 1e5 else "**without end**"
-        points = f"The {count} diamonds are slow points" if count > 1 else "The diamond is a slow point"
+        points = "The diamonds are slow points" if count > 1 else "The diamond is a slow point"
         told.append(f"{points}, where the state nearly rests; a nudge there lasts {lasts}.")
     else:
         told.append("No slow point was found: under its average input the state keeps moving.")

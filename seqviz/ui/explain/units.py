@@ -1,5 +1,7 @@
 """The two views of single units: what one does, and whether there is one for a property."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -19,6 +21,7 @@ from seqviz.ui.text import plain
 CONTEXTS, SATURATION, SIMILAR = "Where it fires", "Gate saturation", "Similar passages"
 OWN = "your own pattern"
 SHOWN = 6  # passages in a list, and units in a ranking
+EXAMPLE_TOKENS = 20_000  # read again for a few examples of the unit that was found
 
 
 def unit(scene: Scene) -> None:
@@ -112,9 +115,9 @@ def search(scene: Scene) -> None:
         with right:
             chart(charts.silencing_bars(effect))
         used = (
-            "Silencing it moves the output more than silencing any of the others tried."
+            "Silencing it moves the output clearly more than silencing any of the others tried."
             if effect.attrs["used"]
-            else "But silencing it does no more than silencing others, so the network may not depend on it."
+            else "But silencing it does little more than silencing others, so the network may not depend on it."
         )
         verdict.success(f"**Yes: {plain(labels[0])}.** It correlates {scores}. {used}", icon=":material/check:")
     else:
@@ -123,7 +126,7 @@ def search(scene: Scene) -> None:
         verdict.info(
             f"**No single unit tracks this.** The best correlates {scores}.{spread}", icon=":material/search_off:"
         )
-    _contexts(scan, place, signal, number, count=3)
+    _contexts(replace(scan, passages=scan.passages.sample(EXAMPLE_TOKENS)), place, signal, number, count=3)
     scan.credit()
 
 
