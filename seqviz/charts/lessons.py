@@ -49,10 +49,9 @@ def learning_curves(checks: pd.DataFrame, title: str, chance: float) -> Layered:
     """A race's curves over a line at the accuracy of a guess."""
     guess = alt.Chart(pd.DataFrame({"mean": [chance]})).encode(alt.Y("mean:Q", title="validation accuracy"))
     return alt.layer(
-        race_curves(checks, "accuracy", "update", None).properties(title=title),
+        race_curves(checks, "accuracy", "update", None).properties(title=title, height=HEIGHT),
         guess.mark_rule(strokeDash=[5, 4], color=palette.MUTED),
         guess.mark_text(text="a guess", align="right", x="width", dy=22, color=palette.MUTED),
-        height=HEIGHT,
     ).configure_legend(symbolOpacity=1)
 
 

@@ -13,10 +13,10 @@ def next_chances(model: Model, prompt: str, temperature: float) -> pd.DataFrame:
     """Each `token` that may follow, likeliest first: its `learned` chance, and its chance to be `drawn`."""
     assert isinstance(model.task, Writer)
     scores = model.network(model.read(prompt).batch)[0, -1].double()
-    scores[model.task.barred(model.network)] = -torch.inf
+    scores[barred := model.task.barred(model.network)] = -torch.inf
     drawn = (scores / temperature).softmax(0) if temperature else torch.arange(len(scores)) == scores.argmax()
     chances = {"learned": scores.softmax(0).numpy(), "drawn": drawn.double().numpy()}
-    table = pd.DataFrame({"token": model.task.output_names(model.network), **chances})
+    table = pd.DataFrame({"token": model.task.output_names(model.network), **chances}).drop(index=barred)
     return table.sort_values("learned", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from seqviz.charts.explain import attribution_bars
+from seqviz.charts.lessons import HEIGHT
 from seqviz.lessons import ahead, mistakes, order
 from seqviz.runs.workspace import Workspace
 from seqviz.ui import caches, stepper
@@ -118,7 +119,9 @@ def mistake(workspace: Workspace) -> None:
         else f"{quoted(trap.key)}, which should have settled it, is worth {key['integrated']:+.2f}."
     )
     st.markdown(
-        f"**{quoted(culprit['token'])}** pulls hardest the wrong way ({culprit['integrated']:+.2f}). {should} "
+        f"By integrated gradients, **{quoted(culprit['token'])}** pulls hardest the wrong way "
+        f"({culprit['integrated']:+.2f}). {should} "
         f"“{trap.lookalike}” means the opposite; its chance of “{trap.label}” is {found.lookalike:.2f}."
     )
-    chart(attribution_bars(found.words).properties(title=f"What each word did to the chance of “{trap.label}”"))
+    title = f"What each word did to the chance of “{trap.label}”"
+    chart(attribution_bars(found.words).properties(title=title, height=HEIGHT))

@@ -39,8 +39,7 @@ def draw(workspace: Workspace) -> None:
     with left:
         chart(charts.chance_bars(table))
     with right:
-        page = st.container()
         if st.button("Draw again", icon=":material/casino:", disabled=not heat):
             st.session_state["learn-draws"] = st.session_state.get("learn-draws", 0) + 1
         text = model.read(prompt, length=LENGTH, temperature=heat, seed=st.session_state.get("learn-draws", 0)).text
-        page.html(f'<div class="written"><b>{html.escape(prompt)}</b>{html.escape(text[len(prompt) :])}</div>')
+        st.html(f'<div class="written"><b>{html.escape(prompt)}</b>{html.escape(text[len(prompt) :])}</div>')
