@@ -42,6 +42,13 @@ def test_silencing_tells_whether_the_network_uses_the_unit(used):
     assert (table["change"][0] > 1e-6) == used
 
 
+def test_the_bundled_code_model_has_a_unit_for_indentation_and_none_for_negation():
+    model = seqviz.load("code-lstm")
+    passages = analysis.Passages.of(model, "code", tokens=15_000)
+    assert analysis.find_units(model, analysis.pattern("^ +"), passages).attrs["found"]
+    assert not analysis.find_units(model, "after a negation", passages).attrs["found"]
+
+
 def test_a_property_that_the_text_lacks_is_refused():
     with pytest.raises(seqviz.InputError, match="changes in 0 of the 120"):
         analysis.find_units(speller(), "inside quotes", bracketed())
