@@ -9,12 +9,11 @@ import torch
 
 NAMES = ("layers", "training", "gpu", "stepping", "waits", "explain", "classroom")
 
+vectors = torch.backends.cpu.get_cpu_capability()
 chosen = sys.argv[1:] or NAMES
 if unknown := set(chosen) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(NAMES)}.")
-print(
-    f"{platform.machine()}, {os.cpu_count()} cores, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}"
-)
+print(f"{platform.machine()}, {os.cpu_count()} cores, {vectors}, torch {torch.__version__}")
 for name in chosen:
     print(f"\n## {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

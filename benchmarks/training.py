@@ -81,12 +81,10 @@ def to_accuracy() -> None:
 
 def one_epoch() -> None:
     a, b = torch.randn(2, 2048, 2048)
-    with torch.backends.mkldnn.flags(enabled=True):
-        conv = torch.nn.Conv1d(2048, 2048, 1).requires_grad_(False)  # the same product, through oneDNN
-        peak = 2 * 2048**3 / min(by_turns(lambda: a @ b, lambda: conv(b[None])))
-    print(
-        f"\nThe engine alone: one epoch of the same model, data and batch size. PyTorch's largest matrix products reach {peak / 1e9:.0f} GFLOP/s here."
-    )
+    conv = torch.nn.Conv1d(2048, 2048, 1).requires_grad_(False)  # the same product, through oneDNN
+    peak = 2 * 2048**3 / min(by_turns(lambda: a @ b, lambda: conv(b[None])))
+    print("\nThe engine alone: one epoch of the same model, data and batch size.")
+    print(f"PyTorch's largest matrix products reach {peak / 1e9:.0f} GFLOP/s here.")
     heading("One epoch", "Cell", "seqviz", *PEERS, "Times as fast", "Share of that peak: seqviz, the faster peer")
     for name, chosen in EPOCHS.items():
         corpus = source(name).load(paths.data())

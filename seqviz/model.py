@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from seqviz import paths
-from seqviz.errors import InputError
+from seqviz.errors import InputError, lookup
 from seqviz.formats import modelfile
 from seqviz.formats.modelfile import Card
 from seqviz.nets.network import Network
@@ -44,6 +44,13 @@ class Model:
     def save(self, path: str | os.PathLike[str], *, half: bool = False) -> None:
         """Write the model exactly, or with `half` in float16 at half the size."""
         paths.write_whole(Path(path).expanduser(), self.to_bytes(half=half))
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """For use without seqviz: ONNX (.onnx), or a PyTorch state dict with a script that runs it (.zip)."""
+        from seqviz.formats.export import EXPORTERS
+
+        file = Path(path).expanduser()
+        paths.write_whole(file, lookup(EXPORTERS, file.suffix.lower(), "kind of export")(self.network, self.task))
 
     @torch.no_grad()
     def predict(self, inputs: str | Iterable[Any]) -> pd.DataFrame:

@@ -51,6 +51,6 @@ def story(trace: Trace, found: Pass) -> list[str]:
     sentences = []
     for step, unit in enumerate(np.abs(change).argmax(1)):
         moved = f"unit {unit} moved most ({change[step, unit]:+.2f})".replace("-", "−")
-        result = f", leaving the output at {verdicts[step]}" if verdicts and verdicts[step] else ""
+        result = f", and the model says “{verdicts[step]}”" if verdicts and verdicts[step] else ""
         sentences.append(f"{did[step]} on average; {moved}{result}.")
     return sentences

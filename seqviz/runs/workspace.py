@@ -31,6 +31,7 @@ class Entry:
     task: str
     architecture: Architecture
     card: Card
+    reads: object  # equal for models that can be given the same input
 
 
 @dataclass(frozen=True)
@@ -140,4 +141,6 @@ def free_name(stem: str, taken: Iterable[str]) -> str:
 @lru_cache(maxsize=1024)
 def _entry(name: str, path: Path, stamp: int, own: bool) -> Entry:
     header = modelfile.read_header(path)
-    return Entry(name, path, stamp, path.parent == paths.PRETRAINED, own, header.task, header.architecture, header.card)
+    a, is_bundled = header.architecture, path.parent == paths.PRETRAINED
+    reads = "text" if header.fitted.get("tokenizer") else (a.features, [table.rows for table in a.tables])
+    return Entry(name, path, stamp, is_bundled, own, header.task, a, header.card, reads)

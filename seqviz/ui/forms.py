@@ -13,8 +13,10 @@ from seqviz.ui.text import plain
 
 def bound(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any]:
     """Arguments for a widget that shows `value`, whoever set it, and calls `changed` with what the person enters."""
-    if st.session_state.get(key, ...) != value:
-        st.session_state[key] = value
+    state = st.session_state
+    # Setting it every time would wipe what is being typed. On another page it is a new widget under the same key.
+    if state.get(key, ...) != value or state.get(f"{key}-page") != state["page"]:
+        state.update({key: value, f"{key}-page": state["page"]})
     return {"key": key, "on_change": lambda: changed(st.session_state[key])}
 
 

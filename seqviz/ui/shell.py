@@ -23,7 +23,7 @@ def main() -> None:
     page = _navigation()
     st.logo(str(_HERE / "logo.svg"), icon_image=str(_HERE / "icon.svg"))
     st.html(_HERE / "app.css")
-    st.session_state["in_shell"] = True
+    st.session_state["page"] = page.title
     with friendly():
         visitor.greet()
         page.run()
@@ -32,7 +32,7 @@ def main() -> None:
 
 def enter() -> Workspace:
     """The first line of every page."""
-    if not st.session_state.get("in_shell"):
+    if "page" not in st.session_state:
         # On a cold server Streamlit runs a linked page without app.py. Declaring the pages ends that mode for good.
         _navigation()
         st.rerun()

@@ -14,7 +14,9 @@ MOST = 4
 
 
 def picker(workspace: Workspace, chosen: Model) -> None:
-    known = {name: entry for name, entry in selection.entries(workspace).items() if entry.task == chosen.task.name}
+    entries = selection.entries(workspace)
+    like = entries[chosen.name]
+    known = {name: entry for name, entry in entries.items() if (entry.task, entry.reads) == (like.task, like.reads)}
     names = _names(known, chosen)
     keep = forms.bound("pick-models", names, lambda picked: _remember(chosen.name, picked))
     st.multiselect("Models", list(known), max_selections=MOST, placeholder="Choose two to four", wrap=True, **keep)

@@ -14,7 +14,7 @@ def draw(workspace: Workspace, picker: Callable[[Model], None] | None = None, *,
     """Draw it, and return the chosen model. `picker` draws another way to choose models in place of the usual."""
     retrain.settle(workspace)
     known, chosen = selection.entries(workspace), selection.entry(workspace)
-    st.session_state[f"last-model-{chosen.task}"] = chosen.name
+    st.session_state.update({"task": chosen.task, f"last-model-{chosen.task}": chosen.name})
     model = caches.model(workspace, chosen.name)
     with st.sidebar:
         there = [name for name in tasks() if any(entry.task == name for entry in known.values())]

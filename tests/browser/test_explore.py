@@ -119,7 +119,7 @@ def test_models_side_by_side_share_the_cursor(visit):
     traces = [seqviz.trace(f"sentiment-{cell}", TEXT) for cell in ("rnn", "gru", "lstm")]
     page.locator(".column .token", has_text="bad").first.click()
     expect(page.locator(".model .verdict")).to_have_text([trace.readout.verdicts[4] for trace in traces])
-    expect(page.locator(".overlay .mark-line path")).to_have_count(3)
+    expect(page.locator(".prediction .mark-line path")).to_have_count(3)
     expect(page.locator(".heatmap image")).to_have_count(1 + 4 + 6)
     expect(page.get_by_test_id("stDataFrame")).to_contain_text("imdb test accuracy")
 

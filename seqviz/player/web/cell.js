@@ -48,7 +48,7 @@ function cellCard(player, model, pass) {
   const all = (name) => [...drawing.querySelectorAll(`[data-${name}]`)];
   const [values, flows, valves, fills, tokens] = ["value", "flow", "open", "fill", "token"].map(all);
   return {
-    node: el("section", { class: "card cell" }, el("div", {}, title, drawing), el("div", {}, input, equations, story)),
+    node: el("section", { class: "card cell" }, title, drawing, story, el("div", { class: "sums" }, input, equations)),
     move() {
       const view = player.view(model);
       const step = clamp(view.step, pass.start, pass.start + pass.steps - 1);
@@ -70,7 +70,8 @@ function cellCard(player, model, pass) {
         numbers.textContent = `= ${filledIn(equation.parts, read)}`;
         result.textContent = `= ${format(read(equation.name))}`;
       }
-      story.replaceChildren(...quoted(model.tokens[step]), ` ${pass.story[step - pass.start]}`);
+      story.replaceChildren(...quoted(model.tokens[step]), ` ${pass.story[step - pass.start]} `,
+        el("b", {}, model.readout?.marks[step] ?? ""));
     },
   };
 }

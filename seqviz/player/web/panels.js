@@ -130,7 +130,7 @@ function exploreLayout(player) {
   const lines = player.keep("unit", `${which} ${unit}`, () => unitPanels(player, model, pass, unit));
   maps.className = `maps of-${pass.signals.length}`;
   return () => [tokens, el("div", { class: "explore" }, cell,
-    el("section", { class: "card" }, maps, el("div", { class: "curves" }, curve, lines)))];
+    el("section", { class: "card charts" }, curve, maps, lines))];
 }
 
 function compareLayout(player) {
@@ -151,5 +151,5 @@ function compareLayout(player) {
     column.className = "card model";
     return column;
   });
-  return () => [tokens, el("div", { class: "overlay" }, curve), el("div", { class: "compare" }, columns)];
+  return () => [tokens, curve, el("div", { class: "compare" }, columns)];
 }

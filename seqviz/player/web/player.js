@@ -36,6 +36,9 @@ class Player {
     for (const slot of this.slots.values()) Object.assign(slot, { key: null, panels: [] });
     this.transport.feed();
     this.go({});
+    // The charts take what the tokens leave of the first screen.
+    const above = this.transport.node.offsetHeight + this.slots.get("tokens").node.offsetHeight;
+    this.root.style.setProperty("--above", `${above}px`);
   }
 
   go(change) {
@@ -57,11 +60,11 @@ class Player {
     if (!this.views.has(model)) {
       const { place, layer, direction, unit } = this.cursor;
       const step = stepAt(model, place);
-      const rows = passRows(model.passes);
+      const rows = passRows(model.passes).filter((row) => row.some((pass) => covers(pass, Math.max(step, 0))));
       const facing = (pass) => pass.direction === direction;
       const row =
         rows.find((row) => row.some((pass) => pass.layer === layer && facing(pass))) ??
-        rows.findLast((row) => row.some(facing)) ?? rows.at(-1);
+        rows.findLast((row) => row.some(facing)) ?? rows.at(-1) ?? model.passes;
       const pass = row.find((pass) => covers(pass, step)) ?? row[0];
       const valid = unit != null && unit < Math.max(...pass.signals.map((signal) => signal.values.width));
       this.views.set(model, { step, pass, unit: valid ? unit : pass.unit });

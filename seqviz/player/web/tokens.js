@@ -81,7 +81,7 @@ function tokenRow(player, model, compared) {
   const strip = el("div", { class: "strip", tabindex: -1 }, columns);
   const buttons = rows.map((row) =>
     el("button", { onclick: () => player.go({ layer: row[0].layer, direction: row[0].direction }) },
-      row.map((pass) => pass.label).join(" › ")),
+      row.map((pass) => pass.label).join(" › ").replace(" → ›", " ›")),
   );
   const name = compared ? swatch(model, model.name) : el("span", { class: "faint" }, "tokens");
   const heads = el("div", { class: "heads" }, name, captions.length > 0 && el("small"), buttons);

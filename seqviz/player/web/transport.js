@@ -81,6 +81,8 @@ function transport(player) {
         order.replaceChildren(...names.map((name) => el("option", { value: name }, `Units by ${name}`)));
       order.value = names.includes(player.cursor.order) ? player.cursor.order : names[0];
       slider.max = last();
+      const longest = (models[0].readout?.verdicts ?? []).reduce((most, text) => Math.max(most, text.length), 0);
+      verdict.style.width = `${Math.min(longest, 28) * 0.52 + 1}em`;
       tint.replaceChildren(models[0].readout ? scaleKey(colours, "state", ...models[0].readout.tint_key) : "");
     },
     move() {

@@ -24,8 +24,7 @@ _NO_VECTORS = "Learn its own"
 
 def draw(workspace: Workspace, task: str) -> None:
     sources = catalogue(workspace)
-    if state.get("lab-task") != task or state.get("lab-data") not in sources:
-        state["lab-task"] = task
+    if state.get("lab-model-task") != task or state.get("lab-data") not in sources:
         use(tasks()[task].corpus or "reviews")
     source, preset = sources[state["lab-data"]], state["lab-preset"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -56,7 +55,8 @@ def draw(workspace: Workspace, task: str) -> None:
 
 
 def use(data: str, preset: str | None = None) -> None:
-    state.update({"lab-data": data, "lab-preset": preset})
+    """Set up for this data, until the sidebar's task changes."""
+    state.update({"lab-data": data, "lab-preset": preset, "lab-model-task": state["task"]})
 
 
 def _ask(workspace: Workspace, source: Source, start: Settings, key: str) -> dict[str, Any]:
