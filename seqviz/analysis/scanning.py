@@ -62,10 +62,17 @@ def batches(
     """Each passage once, with its number. `width` counts values for each step that are not the layers' own."""
     width += sum(layer.units * len(layer.directions) for layer in model.network.architecture.recurrent)
     done, examples = 0, passages.examples
-    for rows in examples.by_length(min(STEPS_PER_BATCH, VALUES_PER_BATCH // width)):
-        progress(message, done / passages.tokens)
-        yield rows, examples.batch(rows)
-        done += int(examples.lengths[rows].sum())
+    # PyTorch keeps a compiled kernel for each shape of batch it meets, so lengths are rounded up to a few.
+    grid = 2 ** np.maximum(np.log2(examples.lengths).astype(int) - 2, 0)
+    padded = -(-examples.lengths // grid) * grid
+    for steps in np.unique(padded)[::-1].tolist():
+        alike, size = np.flatnonzero(padded == steps), max(1, min(STEPS_PER_BATCH, VALUES_PER_BATCH // width) // steps)
+        for rows in np.split(alike, range(size, len(alike), size)):
+            progress(message, done / passages.tokens)
+            batch = examples.batch(rows)
+            filler = batch.inputs[:, -1:].repeat_interleave(steps - batch.inputs.shape[1], 1)
+            yield rows, batch._replace(inputs=torch.cat([batch.inputs, filler], 1))
+            done += int(examples.lengths[rows].sum())
     progress(message, 1.0)
 
 

@@ -171,4 +171,4 @@ def _answers(model: Model, batch: Batch, where: Tensor, edits: Sequence[Clamp]) 
     if batch.handover is not None:
         steps = torch.arange(top.shape[1])
         where = (steps >= batch.handover[:, None]) & (steps < batch.lengths[:, None])
-    return answers(model, top[where])
+    return answers(model, top[where.nonzero(as_tuple=True)])

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -25,6 +26,11 @@ def visible(token: str) -> str:
 
 def number(field: str, form: str = ".3~g") -> alt.Tooltip:
     return alt.Tooltip(f"{field}:Q", format=form, title=field.replace("_", " "))
+
+
+def highlight(test: Any, chosen: object, rest: object) -> Any:
+    """An encoding that has one value where `test` holds, and another elsewhere."""
+    return alt.when(test).then(alt.value(chosen)).otherwise(alt.value(rest))
 
 
 def _token_axis(tokens: Sequence[str], steps: Sequence[int], most: int = MOST_LABELS) -> alt.Axis:
@@ -148,8 +154,8 @@ def half_life_dots(table: pd.DataFrame, unit: int | None = None) -> alt.Chart:
                 "rank:Q", title="units, shortest memory first", axis=alt.Axis(labels=False, grid=False, ticks=False)
             ).scale(nice=False, padding=8, zero=False),
             _log("shown", None, rows["shown"], least=10),
-            color=alt.when(chosen).then(alt.value(palette.NEGATIVE)).otherwise(alt.value(palette.GATE)),
-            size=alt.when(chosen).then(alt.value(150)).otherwise(alt.value(35)),
+            color=highlight(chosen, palette.NEGATIVE, palette.GATE),
+            size=highlight(chosen, 150, 35),
             tooltip=["unit:Q", number("half_life"), number("keep")],
         )
     )

@@ -6,15 +6,10 @@ import pandas as pd
 
 from seqviz.analysis.space import Space
 from seqviz.charts import palette
-from seqviz.charts.explain import HEIGHT, number, visible
+from seqviz.charts.explain import HEIGHT, highlight, number, visible
 
 MOST_CLASSES = 18
 OTHER = "(other)"
-
-
-def _highlight(test: object, chosen: object, rest: object) -> alt.Then:
-    when: alt.Then = alt.when(test).then(alt.value(chosen)).otherwise(alt.value(rest))
-    return when
 
 
 def saturation_dots(table: pd.DataFrame, gate: str, unit: int | None = None) -> alt.LayerChart:
@@ -29,8 +24,8 @@ def saturation_dots(table: pd.DataFrame, gate: str, unit: int | None = None) -> 
         alt.Chart(rows)
         .mark_circle(opacity=0.75)
         .encode(
-            color=_highlight(chosen, palette.NEGATIVE, palette.GATE),
-            size=_highlight(chosen, 170, 45),
+            color=highlight(chosen, palette.NEGATIVE, palette.GATE),
+            size=highlight(chosen, 170, 45),
             tooltip=["unit:Q", number("shut", ".0%"), number("open", ".0%")],
         )
     )
@@ -45,7 +40,7 @@ def _ranked_bars(rows: pd.DataFrame, title: str, scale: alt.Scale) -> alt.Chart:
         .encode(
             alt.X("value:Q", title=None, scale=scale, axis=alt.Axis(format="~g", tickCount=4)),
             alt.Y("name:N", title=None, sort=None, axis=alt.Axis(labelLimit=240, labelOverlap=False)),
-            color=_highlight(alt.datum.chosen, palette.GATE, palette.faded(palette.MUTED, 0.6)),
+            color=highlight(alt.datum.chosen, palette.GATE, palette.faded(palette.MUTED, 0.6)),
             tooltip=["name:N", number("value")],
         )
     )
@@ -134,4 +129,4 @@ def confusion_matrix(confusion: pd.DataFrame) -> alt.LayerChart:
     layers = [base.mark_rect(opacity=0.8).encode(alt.Color("share:Q", scale=palette.gate_scale(), legend=None))]
     if few:
         layers.append(base.mark_text(color="currentColor", fontSize=15).encode(alt.Text("count:Q", format=",d")))
-    return alt.layer(*layers, height=HEIGHT - 60 if few else HEIGHT + 50)
+    return alt.LayerChart(layer=layers, height=HEIGHT - 60 if few else HEIGHT + 50)
