@@ -20,8 +20,8 @@ SHAKESPEARE: dict[str, dict[str, Any]] = {
     "lstm": _SHAKESPEARE | {"hidden": 512, "epochs": 16, "dropout": 0.3, "input_dropout": 0.1},
 }
 SECOND_ROUND = {"epochs": 10, "rate": 0.004, "token_dropout": 0.03, "weight_decay": 0.35, "seed": 1}
-CODE = {"hidden": 256, "embedding": 48, "max_length": 128, "epochs": 8, "rate": 0.008, "dropout": 0.05}
-WORDS = {"hidden": 128, "vocabulary": 3_000, "epochs": 3, "rate": 0.008, "dropout": 0.1}
+CODE: dict[str, Any] = {"hidden": 256, "embedding": 48, "max_length": 128, "epochs": 8, "rate": 0.008, "dropout": 0.05}
+WORDS: dict[str, Any] = {"hidden": 128, "vocabulary": 3_000, "epochs": 3, "rate": 0.008, "dropout": 0.1}
 
 LOOPS = "At temperature 0 it soon repeats a phrase over and over."
 SHAKESPEARE_NOTES = (
@@ -40,7 +40,8 @@ def shakespeare(cell: str) -> None:
 
     The LSTM first trains with the validation part held out. It overfits there, so it goes on with more regularisation.
     """
-    corpus, settings = source("shakespeare").load(paths.data()), SHAKESPEARE[cell] | {"cell": cell}
+    corpus = source("shakespeare").load(paths.data())
+    settings: dict[str, Any] = SHAKESPEARE[cell] | {"cell": cell}
     whole = replace(corpus, train=lines("".join("\n".join(part["text"]) for part in (corpus.train, corpus.validation))))
     if cell == "lstm":
         model = fit_large(whole, fit_large(corpus, **settings), **settings | SECOND_ROUND)

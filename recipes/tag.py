@@ -1,13 +1,14 @@
 """`tagging-lstm` and `tagging-bilstm`: parts of speech, with the same settings in one direction and in two."""
 
 from functools import partial
+from typing import Any
 
 from recipes import fit, publish
 from recipes.baselines import without_memory
 from seqviz import paths
 from seqviz.data.corpora.treebank import EWT
 
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "cell": "lstm",
     "hidden": 96,
     "embedding": 48,

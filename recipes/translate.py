@@ -1,12 +1,13 @@
 """`translate-gru`: English to French. The encoder reads both ways; the decoder starts from the sum of its states."""
 
 from dataclasses import replace
+from typing import Any
 
 from recipes import fit_large, publish
 from seqviz import paths
 from seqviz.data.corpora.tatoeba import ENGLISH_FRENCH
 
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "cell": "gru",
     "hidden": 256,
     "bidirectional": True,

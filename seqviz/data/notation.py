@@ -39,7 +39,7 @@ def read_numbers(cells: Sequence[str], column: str) -> np.ndarray:
         raise InputError(f"{cells[row]!r:.40} in row {row + 1} of {column!r} is not a number. Correct or remove it.")
     if not_point and not_comma:
         raise InputError(f"{column!r} mixes decimal commas ({not_point[0]}) and points ({not_comma[0]}). Use one.")
-    marked = [cell for cell in filled if not cell.lstrip("-").isdigit()]
+    marked = [cell for cell in filled if re.fullmatch(r"-?\d+[.,]\d{3}", cell)]
     # Three decimals after a point in every cell are common. Next to whole numbers, or after a comma, they may not be.
     if marked and not (not_point or not_comma) and ("," in marked[0] or len(marked) < len(filled)):
         whole, fraction = re.split("[.,]", marked[0])

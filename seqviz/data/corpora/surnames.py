@@ -51,6 +51,6 @@ SURNAMES = Source(
     ),
     credit="Surnames collected by Sean Robertson (MIT).",
     defaults={"epochs": 8, "dropout": 0.1},
-    samples=("Italian", "Japanese", "Russian", "Greek", "Irish: O'", "German: Sch"),
+    samples=("Italian", "Japanese", "Russian", "Greek", "Irish: O'", "German"),
 )
 SOURCES = (SURNAMES,)

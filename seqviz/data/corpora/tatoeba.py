@@ -54,7 +54,7 @@ ENGLISH_FRENCH = Source(
     read_short_pairs,
     downloads=(_FILE,),
     credit=_CREDIT,
-    defaults={"epochs": 1, "batch_size": 64, "vocabulary": 2_000},
+    defaults={"epochs": 1, "batch_size": 96, "vocabulary": 2_000, "bidirectional": True},
     samples=(
         "My sister likes this garden.",
         "Where is your little dog?",

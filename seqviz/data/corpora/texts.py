@@ -54,7 +54,7 @@ SHAKESPEARE = Source(
     ),
     credit="Tiny Shakespeare: William Shakespeare, assembled by Andrej Karpathy (MIT).",
     defaults={"epochs": 2},
-    samples=("ROMEO:\nWhat news, my good", "My lord, the king is ", "QUEEN:\nWhy dost thou ", "I pray you, sir, "),
+    samples=("My lord, the king is ", "ROMEO:\nWhat news from the ", "QUEEN:\nWhy dost thou ", "I pray you, sir, "),
 )
 HAMLET = Source(
     "hamlet",

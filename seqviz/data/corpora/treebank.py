@@ -30,6 +30,13 @@ EWT = Source(
         "(CC BY-SA 4.0)."
     ),
     defaults={"epochs": 3},
-    samples=("I know that dog barks.", "Book a table and bring the book.", "The glorpish wugs snarfed quietly."),
+    samples=(
+        "I know that dog.",
+        "I know that dogs bark.",
+        "They have left.",
+        "Book a table and bring the book.",
+        "The glorpish wugs snarfed quietly.",
+        "The old man the boats.",
+    ),
 )
 SOURCES = (EWT,)
