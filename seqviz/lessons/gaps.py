@@ -17,9 +17,9 @@ from seqviz.training.setup import fresh_model, prepare, settings_for
 
 CONTENDERS = ("rnn", "gru", "lstm")
 STARTS: dict[GateBias, str] = {"default": "PyTorch's default start", "chrono": "A long-memory start"}
-UNITS, EXAMPLES = 24, 4_000
+UNITS, EXAMPLES = 32, 4_000
 SOLVED = 0.95  # the accuracy that counts as having learned a puzzle
-_DEFAULTS = {"embedding": 8, "dropout": 0.0, "input_dropout": 0.0, "epochs": 2, "rate": 0.02, "device": "cpu"}
+_DEFAULTS = {"embedding": 8, "dropout": 0.0, "input_dropout": 0.0, "epochs": 3, "rate": 0.02, "device": "cpu"}
 _LANDS = (("France", "French"), ("Japan", "Japanese"), ("Kenya", "Swahili"), ("Brazil", "Portuguese"))
 
 
@@ -65,15 +65,19 @@ def chance(puzzle: str) -> float:
     return 1 / int(corpus(puzzle).train["label"].nunique())
 
 
-def attempt(puzzle: str, cell: str, start: GateBias, seed: int = 0) -> Attempt:
-    """Train one network. Every cell and start sees the same batches."""
+def trainer(puzzle: str, cell: str, start: GateBias, seed: int = 0) -> Trainer:
+    """For an untrained network. Every cell and start sees the same batches."""
     settings = settings_for(corpus(puzzle), cell=cell, hidden=UNITS, gate_bias=start, seed=seed)
     data = prepare(corpus(puzzle), settings)
-    model = fresh_model(data, settings)
-    lives = analysis.half_lives(model.trace(example(puzzle)[0])) if CELLS[cell].memory else None
+    return Trainer(fresh_model(data, settings), data, settings)
+
+
+def attempt(puzzle: str, cell: str, start: GateBias, seed: int = 0) -> Attempt:
+    training = trainer(puzzle, cell, start, seed)
+    lives = analysis.half_lives(training.model.trace(example(puzzle)[0])) if CELLS[cell].memory else None
     checks = [
         (cell, point.update, point.seconds, point.validation["accuracy"])
-        for point in Trainer(model, data, settings).run()
+        for point in training.run()
         if point.validation
     ]
     table = pd.DataFrame(checks, columns=["cell", "update", "seconds", "validation_score"])

@@ -50,6 +50,6 @@ def draw(workspace: Workspace) -> None:
                 f"a typical LSTM unit lost half its memory in {attempts['LSTM'].half_life:.1f} steps."
             )
     st.caption(
-        f"Each line is one short run of a network of {gaps.UNITS} units, and all see the same batches. The Compare "
-        "page races the cells for longer, over several seeds."
+        f"Each line is one short run of a network of {gaps.UNITS} units, and all see the same batches. Another seed "
+        "or learning rate can change a result, the plain RNN's most of all. The Compare page races several seeds."
     )
