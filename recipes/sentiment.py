@@ -28,6 +28,18 @@ SETTINGS: dict[str, Any] = {
     "token_dropout": 0.1,
     "weight_decay": 0.15,
 }
+_GATED = (
+    "Praise that is worded as a negation fools it: it calls “I can't recommend this enough” negative.",
+    "It knows 20,000 English words, mostly from film reviews. Slang such as “meh” leaves it undecided.",
+)
+NOTES = {
+    "lstm": _GATED,
+    "gru": _GATED,
+    "rnn": (
+        "Trained as the GRU and the LSTM are, it scores lower on both long reviews and short sentences.",
+        "It has hardly learned negation: it calls “not bad” negative and “not good” positive.",
+    ),
+}
 POSITIVE = {0: 0.0, 1: 0.1, 2: 0.5, 3: 0.9, 4: 1.0}  # the target for each treebank rating; neutral phrases stay at half
 
 
@@ -46,7 +58,7 @@ def corpora() -> tuple[Corpus, Corpus, Corpus]:
 
 def sentiment(cell: str) -> None:
     mixture, *tests = corpora()
-    publish(f"sentiment-{cell}", fit(mixture, cell=cell, **SETTINGS), tests, samples=SAMPLES)
+    publish(f"sentiment-{cell}", fit(mixture, cell=cell, **SETTINGS), tests, samples=SAMPLES, notes=NOTES[cell])
 
 
 RECIPES = {f"sentiment-{cell}": partial(sentiment, cell) for cell in ("lstm", "gru", "rnn")}
