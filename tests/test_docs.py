@@ -5,14 +5,17 @@ from pathlib import Path
 
 import pytest
 
+from seqviz.tasks import tasks
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {page.name: re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M) for page in PAGES}
 
 
-@pytest.mark.parametrize("name", [name for name, blocks in EXAMPLES.items() if blocks and name != "extending.md"])
+@pytest.mark.parametrize("name", [name for name, blocks in EXAMPLES.items() if blocks])
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    tasks()  # found now, so that a task that an example defines is not added to the app's list
     names = {"__name__": "__main__"}
     for block in EXAMPLES[name]:
         exec(compile(block, name, "exec"), names)

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 import typer
 
 import seqviz
-from seqviz import paths
 from seqviz.cli import app
 from seqviz.cli.options import ModelName, given, with_options
-from seqviz.errors import InputError, lookup
+from seqviz.errors import InputError
 from seqviz.formats.foreign.corrections import Corrections
 
 
@@ -48,9 +47,5 @@ def export(
     output: Annotated[Path, typer.Argument(help="FILE.onnx, or FILE.zip for a PyTorch state dict and its script.")],
 ) -> None:
     """Write a model for use without seqviz."""
-    from seqviz.formats.export import EXPORTERS
-
-    write = lookup(EXPORTERS, output.suffix.lower(), "export to files ending in")
-    found = seqviz.load(model)
-    paths.write_whole(output.expanduser(), write(found.network, found.task))
+    seqviz.load(model).export(output)
     print(f"Saved to {output}.")

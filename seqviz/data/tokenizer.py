@@ -1,5 +1,6 @@
 """Text to ids: words, subwords or characters."""
 
+import re
 import string
 import unicodedata
 from collections import Counter
@@ -43,7 +44,9 @@ class Token(NamedTuple):
 
 def spelling(word: str) -> str:
     """The form under which a word is looked up."""
-    word = unicodedata.normalize("NFKC", word.translate(PLAIN)).lower()
+    if not word.isascii() or "`" in word:
+        word = unicodedata.normalize("NFKC", word.translate(PLAIN))
+    word = word.lower()
     return "n't" if word == "nt" else word
 
 
@@ -142,7 +145,8 @@ class Tokenizer(Spec):
         elif self.kind == "character":
             found = [(letter, self._id(letter), end) for end, letter in enumerate(text, 1)]
         else:
-            found = [(match[0], self._id(spelling(match[0])), match.end()) for match in WORD.finditer(text)]
+            matches = ((chunk.start(), word) for chunk in re.finditer(r"\S+", text) for word in WORD.finditer(chunk[0]))
+            found = [(word[0], self._id(spelling(word[0])), start + word.end()) for start, word in matches]
         tokens = [Token(typed, index, end, index != self.unknown) for typed, index, end in found]
         return self.rules.pad(tokens) if self.rules else tokens
 

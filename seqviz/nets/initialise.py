@@ -5,6 +5,7 @@ from typing import Literal
 import torch
 
 from seqviz.nets.anatomy import Weights
+from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Network
 
 GateBias = Literal["default", "forget-one", "chrono"]
@@ -17,6 +18,7 @@ def initialise(network: Network, seed: int, gate_bias: GateBias = "default", spa
 
     "forget-one" starts the gate that keeps the memory at a bias of 1. "chrono" (Tallec and Ollivier, 2018) spreads the
     units' memory from 1 to `span` steps; with neither, a gated cell starts out forgetting half its state at each step.
+    A cell with no gates gets its long memory from U instead, under either, so that a race against it is fair.
     """
     generator = torch.Generator().manual_seed(seed)
     for table in network.tables:
@@ -28,11 +30,20 @@ def initialise(network: Network, seed: int, gate_bias: GateBias = "default", spa
             spans = torch.empty(layer.units).uniform_(1, max(span, 2), generator=generator)
             if gate_bias != "default":
                 _bias_gates(network.weights(index, direction), spans.log() if gate_bias == "chrono" else None)
+            if gate_bias != "default" and not CELLS[layer.cell].memory:
+                _hold_state(network.weights(index, direction).weight_hh, generator)
     for name, parameter in [*network.dense.named_parameters(), *network.output.named_parameters()]:
         if name.endswith("weight"):
             bound = parameter.shape[1] ** -0.5
             parameter.uniform_(-bound, bound, generator=generator)
     return network
+
+
+def _hold_state(u: torch.Tensor, generator: torch.Generator) -> None:
+    """Half the units keep most of their own value, which suits adding up; the others rotate, which keeps order."""
+    half = len(u) // 2
+    rotation = torch.nn.init.orthogonal_(torch.empty(len(u) - half, len(u) - half), generator=generator)
+    u.copy_(torch.block_diag(0.9 * torch.eye(half), rotation))
 
 
 def _bias_gates(w: Weights, keep: torch.Tensor | None) -> None:

@@ -12,9 +12,18 @@ from seqviz.errors import InputError
 from seqviz.nets.anatomy import ACTIVATIONS, State, Weights
 from seqviz.nets.architecture import Architecture, Direction, Layer
 from seqviz.nets.cells import CELLS
-from seqviz.nets.scan import Signals, scan, signals
+from seqviz.nets.scan import Signals, scan, signals, train_scan
 
 MAX_PARAMETERS = 200_000_000
+
+
+def send(values: Tensor, device: torch.device) -> Tensor:
+    """`values` on `device`. A copy to CUDA is queued, so that the next update is prepared while this one runs."""
+    return (
+        values.pin_memory().to(device, non_blocking=True)
+        if device.type == "cuda" and values.is_cpu
+        else values.to(device)
+    )
 
 
 class Batch(NamedTuple):
@@ -25,8 +34,8 @@ class Batch(NamedTuple):
     targets: Tensor | None = None
     handover: Tensor | None = None  # (batch,): the decoder's first step
 
-    def to(self, device: torch.device | str) -> "Batch":
-        return Batch._make(None if part is None else part.to(device) for part in self)
+    def to(self, device: torch.device) -> "Batch":
+        return Batch._make(None if part is None else send(part, device) for part in self)
 
 
 class Site(NamedTuple):
@@ -55,7 +64,7 @@ class Noise:
         if not rate:
             return x
         shape = (len(x), *[1] * (x.dim() - 2), x.shape[-1])
-        return x * ((torch.rand(shape, generator=self.generator) >= rate) / (1 - rate)).to(x)
+        return x * send((torch.rand(shape, generator=self.generator) >= rate) / (1 - rate), x.device).to(x.dtype)
 
 
 def _parameters(**shapes: tuple[int, ...]) -> nn.ParameterDict:
@@ -135,7 +144,7 @@ class Network(nn.Module):
             return inputs.to(dtype)
         columns = [inputs] if inputs.dim() == 2 else inputs.unbind(-1)
         vectors = [
-            embedding(ids, table) if table.shape[1] else one_hot(ids, len(table)).to(dtype)
+            embedding(ids, table, sparse=table.is_cpu) if table.shape[1] else one_hot(ids, len(table)).to(dtype)
             for ids, table in zip(columns, self.tables, strict=True)
         ]
         return vectors[0] if len(vectors) == 1 else torch.cat(vectors, -1)
@@ -245,8 +254,8 @@ def _take(x: Tensor, steps: Tensor) -> Tensor:
     return x.gather(1, steps.clamp(0, x.shape[1] - 1)[..., None].expand(-1, -1, x.shape[2]))
 
 
-def _hidden_only(_: Site, w: Weights, x: Tensor, state: State) -> Signals:
-    return {"hidden": scan(w, x, state)[0]}
+def _hidden_only(site: Site, w: Weights, x: Tensor, state: State) -> Signals:
+    return {"hidden": train_scan(w, x, state, site.lengths)}
 
 
 def _all_states(site: Site, w: Weights, x: Tensor, state: State) -> Signals:

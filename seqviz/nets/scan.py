@@ -1,4 +1,4 @@
-"""Three ways to run a cell along a sequence. `unroll` is the definition; the others are tested against it.
+"""Ways to run a cell along a sequence. `unroll` is the definition; the others are tested against it.
 
 All take `x` as (batch, steps, inputs), in the order it is read, and the state before the first step.
 """
@@ -9,6 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from seqviz.nets import kernels
 from seqviz.nets.anatomy import State, Weights
 
 Signals = dict[str, Tensor]
@@ -16,6 +17,8 @@ Signals = dict[str, Tensor]
 
 StepTap = Callable[[int, str, Tensor], Tensor]
 """A tap that is also told the step, counted in the order of reading."""
+
+MANY_STEPS = 8_000
 
 # cuDNN would rather have the four tensors in one buffer; copying them costs microseconds at these sizes.
 warnings.filterwarnings("ignore", message="RNN module weights are not part of single contiguous chunk")
@@ -57,6 +60,18 @@ def scan(w: Weights, x: Tensor, state: State) -> tuple[Tensor, State]:
         batch_first=True,
     )
     return output, {name: value[0] for name, value in zip(w.cell.states, last, strict=True)}
+
+
+def train_scan(w: Weights, x: Tensor, state: State, lengths: Tensor) -> Tensor:
+    """The hidden states, by the fastest way for a batch to learn from or to score. Past `lengths` they mean nothing."""
+    batch, steps, _ = x.shape
+    # A kernel takes a moment to compile, which only training or a large batch repays.
+    repays = w.weight_hh.requires_grad or (batch * steps >= MANY_STEPS and not x.requires_grad)
+    # oneDNN, which PyTorch uses for this one layer, is better at streaming large weights past a few rows.
+    fused_wins = _fused(w) is torch.lstm and w.weight_hh.shape[1] > 128 and batch < 8
+    if repays and not fused_wins and kernels.suits(w, x):
+        return kernels.scan(w, x, state, lengths)
+    return scan(w, x, state)[0]
 
 
 def signals(w: Weights, x: Tensor, state: State) -> Signals:

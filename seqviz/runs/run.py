@@ -170,9 +170,12 @@ class Run:
 
     def _read(self, name: str, kind: type[S]) -> S:
         try:
-            return kind(**json.loads((self.folder / f"{name}.json").read_bytes()))
-        except (OSError, TypeError, ValueError):
+            fields = json.loads((self.folder / f"{name}.json").read_bytes())
+            if fields.get("version", VERSION) <= VERSION:
+                return kind(**fields)
+        except (OSError, AttributeError, TypeError, ValueError):
             raise InputError(f"The run {self.id} is damaged: its {name}.json cannot be read. Delete the run.") from None
+        raise InputError(f"The run {self.id} is in a newer format than this seqviz reads. Upgrade seqviz.")
 
 
 def survey(workspace: Workspace) -> tuple[list[tuple[Run, Plan, Status]], list[tuple[Run, str]]]:

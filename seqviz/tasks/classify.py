@@ -120,7 +120,7 @@ class Classify(Task):
 
     def score(self, network: Network, examples: Examples) -> dict[str, float]:
         logits, targets = _logits(outputs(network, examples)), torch.as_tensor(examples.targets)
-        right = logits.argmax(-1) == targets
+        right = logits.argmax(-1) == (targets.argmax(-1) if targets.is_floating_point() else targets)
         return {"accuracy": int(right.sum()) / len(right), "loss": float(cross_entropy(logits, targets))}
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:

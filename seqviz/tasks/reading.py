@@ -75,6 +75,7 @@ def read(given: Any, tokenizer: Tokenizer | None, architecture: Architecture) ->
         ids = values.ravel() if isinstance(given, str) else values
         if ids.ndim != 1 or not np.all((ids == ids.round()) & (ids >= 0) & (ids < rows)):
             raise InputError(f"This model takes one sequence of token ids, each a whole number from 0 to {rows - 1}.")
+        ids = tokenizer.unmasked(ids) if tokenizer else ids
         check_length(len(ids))
         names = dict(enumerate(tokenizer.vocabulary)) if tokenizer else {}
         return Reading.of([Token(names.get(i, str(i)), i, end, True) for end, i in enumerate(map(int, ids), 1)])

@@ -19,8 +19,11 @@ class Stepwise(Task):
     def answers(self, network: Network, batch: Batch, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
         """The raw outputs and the targets of the steps that have one."""
         assert batch.targets is not None
-        asked = batch.targets != IGNORE
-        return network.head(network.run(batch, noise=noise)[asked], noise), batch.targets[asked]
+        top, targets = network.run(batch, noise=noise).flatten(0, 1), batch.targets.flatten()
+        asked = (targets != IGNORE).nonzero()[:, 0]
+        if len(asked) < len(targets):
+            top, targets = top.index_select(0, asked), targets[asked]
+        return network.head(top, noise), targets
 
     def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
         return cross_entropy(*self.answers(network, batch, noise))

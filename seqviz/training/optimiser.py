@@ -13,6 +13,7 @@ from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 from torch.optim.sgd import sgd
 
+from seqviz.nets.kernels import add_rows
 from seqviz.settings import Settings
 
 
@@ -21,16 +22,21 @@ class Optimiser:
         """From here on `parameters` are views of one vector."""
         self.parameters, self.settings = parameters, settings
         self.weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
-        for parameter, part in zip(parameters, self.weights.split([p.numel() for p in parameters]), strict=True):
-            parameter.data = part.view_as(parameter)
         self.gradient = torch.empty_like(self.weights)
+        sizes = [parameter.numel() for parameter in parameters]
+        for parameter, part in zip(parameters, self.weights.split(sizes), strict=True):
+            parameter.data = part.view_as(parameter)
+        self.parts = [part.view_as(p) for p, part in zip(parameters, self.gradient.split(sizes), strict=True)]
         self.state = [torch.zeros_like(self.weights), torch.zeros_like(self.weights), self.weights.new_zeros(())]
 
     def step(self, loss: Tensor, rate: float) -> Tensor:
         """One update. Returns the gradient's norm before clipping, still on the device."""
-        s, (mean, square, count) = self.settings, self.state
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradient = torch.cat([part.flatten() for part in gradients], out=self.gradient)
+        s, gradient, (mean, square, count) = self.settings, self.gradient, self.state
+        for part, found in zip(self.parts, torch.autograd.grad(loss, self.parameters), strict=True):
+            if found.is_sparse:  # an embedding's: a row for each token read
+                add_rows(part.zero_(), found._indices()[0], found._values())
+            else:
+                part.copy_(found)
         norm = torch.dot(gradient, gradient).sqrt()
         if s.clip:
             gradient.mul_((s.clip / (norm + 1e-6)).clamp_(max=1))

@@ -35,7 +35,8 @@ def ask(model: Model) -> tuple[str, dict[str, Any]]:
 def _options(model: Model) -> dict[str, Any]:
     task = model.task
     declared, kept = controls(task.Options), selection.options(task.name)
-    if not declared:
+    a = model.network.architecture
+    if not declared or not a.tables or a.looks_ahead:  # such a model cannot read back what it writes
         return {}
     with st.popover("Writing", icon=":material/tune:"):
         chosen = {

@@ -15,7 +15,7 @@ from seqviz.training.race import CLASSIC, Entrant, entrants, verdict
 from seqviz.ui import caches, cards, forms, retrain, side_by_side
 from seqviz.ui.text import friendly, plain
 
-_BIAS_TITLES = {"default": "PyTorch's default gate biases", "chrono": "Gate biases set for long memory (chrono)"}
+_BIAS_TITLES = {"default": "Started as PyTorch does", "chrono": "Started for long memory (chrono biases)"}
 
 
 def race(workspace: Workspace) -> None:
@@ -128,4 +128,6 @@ def _memory_view(race: Race) -> None:
     results = results.assign(gap=gap_of(results)).dropna(subset="accuracy")
     for column, bias in zip(st.columns(2), BIASES, strict=True):
         column.altair_chart(memory_chart(results[results["gate_bias"] == bias], _BIAS_TITLES[bias]))
-    st.caption("Guessing scores 0.25. A simple RNN has no gates to set, so it is the same in both charts.")
+    st.caption(
+        "Guessing scores 0.25. A simple RNN has no gates, so on the right its weights start out holding the state."
+    )

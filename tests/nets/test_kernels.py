@@ -91,3 +91,15 @@ def test_a_cell_that_is_not_one_product_and_unit_work_is_left_to_pytorch():
     assert not kernels.suits(w, x)
     w, x, _, _ = case("gru", "tanh", 2, 4, [3])
     assert kernels.suits(w, x) and not kernels.suits(w, x.double())
+
+
+@pytest.mark.parametrize("width", [1, 6, 32, 72])
+def test_adding_rows_is_index_add(width):
+    generator = torch.Generator().manual_seed(0)
+    table, rows = torch.randn(9, width, generator=generator), torch.randn(50, width, generator=generator)
+    ids = torch.randint(9, (50,), generator=generator)
+    expected = table.index_add(0, ids, rows)
+    kernels.add_rows(table, ids, rows)
+    torch.testing.assert_close(table, expected)
+    with pytest.raises((IndexError, RuntimeError)):
+        kernels.add_rows(table, ids + 5, rows)

@@ -99,5 +99,5 @@ SOURCES = (
     _source("agreement", "Subject–verb agreement", agreement),
     _source("brackets", "Bracket matching", brackets, 12_000, epochs=8, gate_bias="forget-one"),
     _source("counting", "Counting aⁿbⁿ", counting, epochs=15),
-    _source("parity", "Parity", parity, 8_000, epochs=10, gate_bias="default"),
+    _source("parity", "Parity", parity, 8_000, epochs=10, gate_bias="forget-one"),
 )

@@ -107,7 +107,7 @@ REVIEWS = Source(
     "classify",
     generate,
     credit="Reviews generated from seqviz's own templates, labelled by rule.",
-    defaults={"vectors": "sentiment-lstm", "rate": 0.005, "epochs": 2},
+    defaults={"vectors": "sentiment-lstm", "epochs": 2, "recurrent_dropout": 0.2},
     samples=SAMPLES,
 )
 SOURCES = (REVIEWS,)

@@ -78,6 +78,7 @@ IMDB = Source(
         ),
     ),
     credit="IMDB reviews: Maas, Daly, Pham, Huang, Ng and Potts, ACL 2011.",
+    defaults={"epochs": 1},
     samples=SAMPLES,
 )
 SST2 = Source(

@@ -4,7 +4,9 @@ It needs no compiler on the machine and no cache: llvmlite builds a layer's two 
 """
 
 import ctypes
+import math
 import threading
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -15,7 +17,7 @@ from torch.nn.functional import pad
 
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.kernels import passes
-from seqviz.nets.kernels.machine import Compiled, Processor
+from seqviz.nets.kernels.machine import Code, Compiled, Processor
 from seqviz.nets.kernels.passes import Shape
 from seqviz.nets.kernels.symbolic import equations
 
@@ -54,6 +56,27 @@ def scan(w: Weights, x: Tensor, state: State, lengths: Tensor, processor: Proces
     learning = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
     output: Tensor = _Layer.apply(shape, learning, lengths, mask.contiguous(), *tensors)
     return output[..., :units] if more_units else output
+
+
+def add_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
+    """`table.index_add_(0, ids, rows)`, which in PyTorch spends far longer on each short row than adding it takes."""
+    plain = table.dtype == rows.dtype == torch.float32 and table.is_contiguous() and ids.dtype == torch.int64
+    low, high = ids.aminmax()
+    if plain and rows.shape == (len(ids), table.shape[1]) and 0 <= int(low) <= int(high) < len(table):
+        _launch(_row_adder(table.shape[1]), 1, len(ids), table, ids.contiguous(), rows.contiguous())
+    else:
+        table.index_add_(0, ids, rows)
+
+
+@lru_cache(maxsize=64)
+def _row_adder(width: int) -> Compiled:
+    with _compiling:
+        code = Code(replace(Processor.here(), lanes=math.gcd(width, Processor.here().lanes)))
+        count, table, ids, rows = map(code.arguments.int_at, range(2, 6))
+        with code.for_(count) as row, code.for_(width, code.lanes) as at:
+            target = table.floats() + ids.int_at(row) * width
+            target[at] = code.builder.fadd(target[at], (rows.floats() + row * width)[at])
+        return code.compile()
 
 
 class _Layer(torch.autograd.Function):

@@ -17,7 +17,7 @@ def draw(workspace: Workspace) -> None:
     sound, damaged = survey(workspace)
     for run, problem in damaged:
         st.warning(plain(problem))
-        st.button("Delete the damaged run", on_click=run.delete, key=f"delete-{run.id}")
+        st.button("Delete that run", on_click=run.delete, key=f"delete-{run.id}")
     listed: Listed = {}
     for run, plan, _ in reversed(sound):
         if not plan.race:
