@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ def _cache_folder(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
     """No test reads or writes the real models and corpora."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # Streamlit's AppTest replaces it
     monkeypatch.setenv("SEQVIZ_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SEQVIZ_DATA", str(tmp_path / "data"))
 

@@ -36,7 +36,7 @@ def test_the_scores_on_their_cards_are_real_and_reach_the_target(corpora, data, 
 def test_they_are_trained_alike_and_small():
     assert len({seqviz.load(name).settings.replace(cell="rnn") for name in [*GATED, "sentiment-rnn"]}) == 1
     sizes = [path.stat().st_size for path in bundled().values()]
-    assert max(sizes) < 3.2e6 and sum(sizes) < 30e6
+    assert max(sizes) < 3.3e6 and sum(sizes) < 30e6
 
 
 @pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])

@@ -30,8 +30,8 @@ MIN_ROWS = 10
 
 
 def _wordiest(cells: pd.DataFrame) -> list[str]:
-    """The columns with about as many letters as the one with the most. Ids and dates have none."""
-    letters = {column: sum(map(str.isalpha, "".join(cells[column][:1000]))) for column in cells}
+    """The columns whose distinct cells hold about the most letters. Ids and dates have none, and labels repeat."""
+    letters = {column: sum(map(str.isalpha, "".join(set(cells[column][:1000])))) for column in cells}
     return [column for column, count in letters.items() if count > max(letters.values()) / 1.5]
 
 

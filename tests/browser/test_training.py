@@ -19,7 +19,7 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
-def test_retraining_changes_the_gates_under_the_cursor_and_survives_a_restart(visit, own):
+def test_retraining_changes_the_gates_under_the_cursor_and_survives_a_restart(own, visit):
     page = visit("/?step=3", at=own)
     pick(page, "Cell", "GRU")
     pick(page, "Units", "128")
@@ -42,7 +42,7 @@ def test_retraining_changes_the_gates_under_the_cursor_and_survives_a_restart(vi
     expect(visit("/?model=reviews-gru", at=own).locator(".cell h3")).to_contain_text("of 128")
 
 
-def test_a_run_goes_on_after_the_server_is_killed_and_stop_keeps_its_model(visit, own):
+def test_a_run_goes_on_after_the_server_is_killed_and_stop_keeps_its_model(own, visit):
     page = visit("/train", at=own)
     pick(page, "Data", "Parity")
     page.get_by_role("spinbutton", name="Epochs").fill("5000")
@@ -67,7 +67,7 @@ def test_a_run_goes_on_after_the_server_is_killed_and_stop_keeps_its_model(visit
     assert run.status.state == "stopped" and run.status.history[0]["update"] < reached
 
 
-def test_an_uploaded_file_is_previewed_trained_on_and_scrubbed_through(visit, own):
+def test_an_uploaded_file_is_previewed_trained_on_and_scrubbed_through(own, visit):
     rows = [(f"{word} number {n}", label) for n in range(40) for word, label in [("café", "*Drink* "), ("pie", "food")]]
     content = "My list;\n" + pd.DataFrame([*rows, ("", "food")], columns=["what", "kind"]).to_csv(sep=";", index=False)
     page = visit("/train?section=your-data", at=own)
@@ -87,7 +87,7 @@ def test_an_uploaded_file_is_previewed_trained_on_and_scrubbed_through(visit, ow
     expect(verdict).to_contain_text("0.5")
 
 
-def test_a_race_ends_with_a_verdict_and_its_models_side_by_side(visit, own):
+def test_a_race_ends_with_a_verdict_and_its_models_side_by_side(own, visit):
     page = visit("/compare?section=race", at=own)
     page.locator(".st-key-race-start button").click()
     expect(page.get_by_text("No winner: the seeds of")).to_be_visible(timeout=240_000)

@@ -40,7 +40,7 @@ def test_a_sweep_on_a_cluster_gives_what_it_gives_locally(tmp_path):
     pd.DataFrame({"text": [f"{['up', 'down'][n % 2]} {n}" for n in range(60)], "label": ["u", "d"] * 30}).to_csv(file)
     sweep = {"cells": ["gru"], "seeds": 2, "vary": {"gate_bias": ["default", "chrono"]}, "epochs": 3}
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         remote = seqviz.compare(file, cluster=cluster.scheduler_address, **sweep)
         with distributed.Client(cluster) as client:

@@ -16,6 +16,7 @@ Puzzle = Callable[[random.Random], tuple[str, str]]
 
 COLOURS = ("red", "green", "blue", "yellow")
 DEFAULT_GAP, MAX_GAP = 100, 1_000
+_RECALL = {"embedding": 32, "epochs": 3, "rate": 0.005}  # faster rates leave some LSTMs with two colours as one
 _FILLER = ("and", "so", "then", "well", "now", "but", "oh", "yes")
 _NOUNS = ("key", "dog", "cat", "author", "door", "pilot", "farmer", "book", "table", "friend")
 
@@ -91,7 +92,7 @@ def _recall(gap: int, name: str | None = None) -> Source:
     if not 2 <= gap <= MAX_GAP:
         raise InputError(f"Recall takes a gap from 2 to {MAX_GAP:,}, not {gap:,}.")
     puzzle = partial(recall, gap=gap)
-    return _source(name or f"recall-{gap}", f"Recall across a gap of {gap}", puzzle, sized=_recall, epochs=2, rate=0.02)
+    return _source(name or f"recall-{gap}", f"Recall across a gap of {gap}", puzzle, sized=_recall, **_RECALL)
 
 
 SOURCES = (
