@@ -61,7 +61,7 @@ def measure(home: Path) -> None:
             steps = [timed(page, "ArrowRight", ".count", 1, f"step {n} of") for n in range(2, min(tokens, 120))]
             page.context.close()
             peer: object = "–"
-            if tokens <= 200:
+            if tokens == 20:
                 page = open_page(browser, f"{theirs.url}/?{query}")
                 page.get_by_text("output at 0").wait_for()
                 settled(page)

@@ -36,12 +36,21 @@ seqviz.train("imdb", progress=progress)
 """
 
 
+def appears(locator: Any) -> None:
+    """Playwright's own waits look only twice a second."""
+    for _ in range(4000):
+        if locator.count():
+            return
+        time.sleep(0.03)
+    raise TimeoutError(locator)
+
+
 def start_up(browser: Any, home: Path) -> None:
     def until(command: tuple[str, ...], selector: str) -> float:
         began = time.perf_counter()
         with Server(home, command=command) as server:
             page = open_page(browser, server.url)
-            page.locator(selector).first.wait_for(state="attached")
+            appears(page.locator(selector))
             took = time.perf_counter() - began
             page.context.close()
         return took
@@ -62,12 +71,12 @@ def pages(browser: Any, home: Path) -> None:
 
         def after(button: Any, shown: Any) -> float:
             settled(page)
-            return seconds(lambda: (button.click(), shown.first.wait_for(state="attached")))
+            return seconds(lambda: (button.click(), appears(shown)))
 
         loss = page.get_by_test_id("stSidebar").locator(".mark-line path")
         took = after(page.get_by_role("button", name="Train", exact=True), loss)
         row("Train in the sidebar, to the loss curve", took)
-        row("…and to the saved model", took + seconds(page.get_by_text("Saved as").wait_for))
+        row("…and to the saved model", took + seconds(lambda: appears(page.get_by_text("Saved as"))))
         for name, selector in PAGES.items():
             row(
                 f"First visit to {name}", after(page.get_by_role("link", name=name, exact=True), page.locator(selector))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 Progress = Callable[[str, float], None]
 """Told what is being done and how far along it is, from 0 to 1."""
@@ -41,7 +43,8 @@ def hold_out(rows: pd.DataFrame, share: float, by: str | None = "label") -> tupl
 
     The split does not follow the training seed, so that runs can be compared.
     """
-    key = rows["text"].str.lower().str.replace(r"\s+", " ", regex=True).str.strip()
+    chunks = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(pa.array(rows["text"], pa.large_string()))))
+    key = pd.Series(pc.binary_join(chunks, pa.scalar(" ", pa.large_string())).to_pandas().factorize()[0], rows.index)
     distinct = rows.assign(key=key).drop_duplicates("key").sample(frac=1, random_state=0)
     classes = distinct.groupby(distinct[by] if by else np.zeros(len(distinct)))["key"]
     sizes = classes.transform("size")

@@ -5,11 +5,13 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 from pydantic import Field
 
@@ -52,7 +54,24 @@ def spelling(word: str) -> str:
 
 def words(text: str) -> list[str]:
     """The words of `text` in their look-up form."""
-    return [spelling(word) for word in WORD.findall(text)]
+    return list(map(spelling, WORD.findall(text)))
+
+
+@lru_cache(maxsize=1)  # the training texts are asked for twice in a row: to count their words, then to encode them
+def _all_words(texts: tuple[str, ...]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The distinct words, the number of each word of all the texts among them, and where each text ends.
+
+    Arrow finds the runs of non-space characters, and `words` sees each distinct run only once.
+    """
+    runs = pc.utf8_split_whitespace(pa.array([text.encode(errors="replace") for text in texts], pa.large_string()))
+    coded = runs.flatten().dictionary_encode()
+    numbers: dict[str, int] = {}
+    flat, ends = list[int](), [0]
+    for run in coded.dictionary.to_pylist():
+        flat += [numbers.setdefault(word, len(numbers)) for word in words(run)]
+        ends.append(len(flat))
+    pieces = pa.LargeListArray.from_arrays(ends, pa.array(flat, pa.int32())).take(coded.indices)
+    return list(numbers), pieces.flatten().to_numpy(), pieces.offsets.to_numpy()[runs.offsets.to_numpy()[1:]]
 
 
 class Rules(Spec):
@@ -99,10 +118,9 @@ class Tokenizer(Spec):
         counts: Counter[str] = Counter()
         if kind == "character":
             counts.update(chain.from_iterable(texts))
-        else:  # each distinct run of non-space characters is cut up once
-            for chunk, count in Counter(chain.from_iterable(map(str.split, texts))).items():
-                for word in words(chunk):
-                    counts[word] += count
+        else:
+            distinct, found, _ = _all_words(tuple(texts))
+            counts.update(dict(zip(distinct, np.bincount(found, minlength=len(distinct)).tolist(), strict=True)))
         common = sorted(counts, key=lambda token: (-counts[token], token))
         return cls(kind=kind, vocabulary=(*reserved, *common[: size - len(reserved)]))
 
@@ -187,8 +205,8 @@ class Tokenizer(Spec):
             return [np.array(found.ids, np.int32) for found in self._library.encode_batch_fast(list(texts))]
         if self.kind == "character":
             return [np.fromiter(map(self._id, text), np.int32) for text in texts]
-        ids = cache(lambda chunk: [self._id(word) for word in words(chunk)])
-        return [np.fromiter(chain.from_iterable(map(ids, text.split())), np.int32) for text in texts]
+        distinct, found, ends = _all_words(tuple(texts))
+        return np.split(np.fromiter(map(self._id, distinct), np.int32)[found], ends)[:-1]
 
     def _id(self, token: str) -> int:
         index = self.ids.get(token, self.unknown)

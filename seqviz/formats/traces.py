@@ -1,12 +1,13 @@
 """Traces as files for other programs: CSV for spreadsheets, Parquet for data frames, NPZ for NumPy."""
 
-import csv
+import codecs
 import io
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow.csv
 
 from seqviz.tracing.trace import Trace
 
@@ -14,8 +15,9 @@ from seqviz.tracing.trace import Trace
 def to_csv(trace: Trace) -> bytes:
     """`trace.to_frame()`, in the UTF-8 that Excel recognises."""
     frame = replace(trace, tokens=[_inert(token) for token in trace.tokens]).to_frame()
-    frame["value"] = frame["value"].astype(str).astype(float)  # 0.1 in float32 is written 0.1, not 0.10000000149
-    return frame.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).encode("utf-8-sig", "replace")
+    file = io.BytesIO()
+    pyarrow.csv.write_csv(pyarrow.Table.from_pandas(frame, preserve_index=False), file)
+    return codecs.BOM_UTF8 + file.getvalue()
 
 
 def _inert(token: str) -> str:

@@ -66,7 +66,7 @@ class Conductor:
         self._tell(message="", parameters=trainer.network.size, device=trainer.device.type)
         self.began = time.monotonic(), trainer.update
 
-        chores = [Every(0.25, self._report), Every(2.0, self.checkpoint, first=2.0)]
+        chores = [Every(0.15, self._report), Every(2.0, self.checkpoint, first=2.0)]
         marks = set()
         if not plan.race:
             chores += [Every(0.3, lambda: trainer.current().save(run.model_file)), Every(2.0, self._preview)]

@@ -1,5 +1,6 @@
 """Many to one: read a whole text, then name its class."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -150,12 +151,12 @@ class Classify(Task):
         return self._describe(chances.numpy(), when)
 
     def _describe(self, chances: np.ndarray, when: str) -> Readout:
-        ranked = np.argsort(-chances, axis=1)[:, :5]
-        choices = [
-            [] if np.isnan(row[0]) else [(self.labels[index], float(row[index])) for index in order]
-            for row, order in zip(chances, ranked, strict=True)
-        ]
         binary = len(self.labels) == 2
+        ranked = np.argsort(-chances, axis=1)[:, :5]
+        names, values = np.array(self.labels, object)[ranked], np.take_along_axis(chances, ranked, 1)
+        firsts = zip(names[:, 0], values[:, 0].tolist(), strict=True)
+        verdicts = ["" if math.isnan(value) else f"{name} {value:.2f}" for name, value in firsts]
+        steps = () if binary else zip(verdicts, names.tolist(), values.tolist(), strict=True)
         shown = [1] if binary else ranked[-1]
         return Readout(
             title=f"Chance of {self.labels[1] if binary else 'each class'} {when}",
@@ -163,8 +164,8 @@ class Classify(Task):
             domain=(0.0, 1.0),
             tint=2 * chances[:, 1] - 1 if binary else chances[:, shown[0]],
             tint_key=(self.labels[0] if binary else "", self.labels[shown[0]]),
-            verdicts=[f"{best[0][0]} {best[0][1]:.2f}" if best else "" for best in choices],
-            choices=[] if binary else choices,
+            verdicts=verdicts,
+            choices=[list(zip(*row, strict=True)) if verdict else [] for verdict, *row in steps],
         )
 
 

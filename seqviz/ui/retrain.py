@@ -104,7 +104,7 @@ def panel(workspace: Workspace, chosen: Entry) -> None:
     if right.button("Stop", width="stretch", disabled=not going, key="retrain-stop"):
         with friendly():
             caches.pool().stop([state["run"]])
-    st.fragment(_progress, run_every=0.4 if going else None)(going)
+    st.fragment(_progress, run_every=0.3 if going else None)(going)
 
 
 def data_title(workspace: Workspace, source: Source) -> str:

@@ -19,7 +19,7 @@ _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "``": '"', "''": '"', "--": "-"}
 def read_imdb(path: Path) -> Splits:
     """A fifth of the training reviews is the validation set."""
     rows = []
-    with tarfile.open(path, "r|gz") as archive:
+    with tarfile.open(path, "r:gz") as archive:
         for member in archive:
             if (match := _REVIEW.fullmatch(member.name)) and (file := archive.extractfile(member)):
                 text = file.read().decode().replace("<br />", " ")
