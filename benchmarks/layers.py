@@ -11,7 +11,7 @@ import seqviz
 from benchmarks.timing import by_turns, heading, row, seconds
 from seqviz.nets.anatomy import Weights
 from seqviz.nets.cells import CELLS
-from seqviz.nets.scan import train_scan
+from seqviz.nets.scan import signals, train_scan
 
 UNITS, BATCHES, STEPS = (16, 32, 64, 128, 256), (1, 8, 32, 256), (10, 100, 500)
 
@@ -74,9 +74,16 @@ def step_loop(model: seqviz.Model, ids: list[int]) -> dict[str, torch.Tensor]:
 def full_trace() -> None:
     model = seqviz.train("recall-5", hidden=128, embedding=64, epochs=1)
     ids = torch.randint(len(model.network.tables[0]), (500,))
-    ours, loop = by_turns(lambda: seqviz.trace(model, ids), lambda: step_loop(model, ids.tolist()), at_least=2)
+    w = model.network.weights(0)
+    whole, gates, loop = by_turns(
+        lambda: seqviz.trace(model, ids),
+        lambda: signals(w, model.network.embed(ids[None]), w.zeros(1)),
+        lambda: step_loop(model, ids.tolist()),
+        at_least=2,
+    )
     heading("A full LSTM trace, 500 steps × 128 units", "seqviz, ms", "A loop over steps, ms", "Times as fast")
-    row("`seqviz.trace`", 1e3 * ours, 1e3 * loop, loop / ours)
+    row("`seqviz.trace`: also Wx, Uh and the prediction at each step", 1e3 * whole, 1e3 * loop, loop / whole)
+    row("Its gates and states alone", 1e3 * gates, 1e3 * loop, loop / gates)
 
 
 if __name__ == "__main__":

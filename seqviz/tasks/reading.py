@@ -77,15 +77,19 @@ def read(given: Any, tokenizer: Tokenizer | None, architecture: Architecture) ->
             raise InputError(f"This model takes one sequence of token ids, each a whole number from 0 to {rows - 1}.")
         ids = tokenizer.unmasked(ids) if tokenizer else ids
         check_length(len(ids))
-        names = dict(enumerate(tokenizer.vocabulary)) if tokenizer else {}
-        return Reading.of([Token(names.get(i, str(i)), i, end, True) for end, i in enumerate(map(int, ids), 1)])
+        names, whole = tokenizer.vocabulary if tokenizer else (), ids.astype(np.int64)
+        return _all_known([names[i] if i < len(names) else str(i) for i in whole.tolist()], torch.from_numpy(whole))
     if architecture.features == 1 and (values.ndim == 1 or isinstance(given, str)):
         values = values.reshape(-1, 1)
     if values.ndim != 2 or values.shape[1] != architecture.features:
         raise InputError(f"This model takes (steps, {architecture.features}) numbers, not shape {values.shape}.")
-    check_length(steps := len(values))
-    batch = Batch(torch.tensor(values[None].copy(), dtype=torch.float32), torch.tensor([steps]))
-    return Reading([str(step) for step in range(steps)], batch, [True] * steps, list(range(1, steps + 1)))
+    check_length(len(values))
+    return _all_known([str(step) for step in range(len(values))], torch.from_numpy(values.astype(np.float32, "C")))
+
+
+def _all_known(tokens: list[str], inputs: torch.Tensor) -> Reading:
+    steps = len(tokens)
+    return Reading(tokens, Batch(inputs[None], torch.tensor([steps])), [True] * steps, list(range(1, steps + 1)))
 
 
 def _numbers(given: Any) -> np.ndarray:

@@ -78,7 +78,7 @@ IMDB = Source(
         ),
     ),
     credit="IMDB reviews: Maas, Daly, Pham, Huang, Ng and Potts, ACL 2011.",
-    defaults={"epochs": 1},
+    defaults={"epochs": 1, "batch_size": 64, "rate": 0.015},
     samples=SAMPLES,
 )
 SST2 = Source(

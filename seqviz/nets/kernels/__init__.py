@@ -86,9 +86,9 @@ class _Layer(torch.autograd.Function):
         batch, steps, _ = x.shape
         if lengths.shape != (batch,) or states.shape[1:] != mask.shape or len(W) != shape.gates:
             raise ValueError("The lengths, states and weights do not fit the input.")
-        order, sorted_lengths = _deal(lengths.numpy().clip(1, steps))
+        order, sorted_lengths, most = _deal(tuple(lengths.tolist()), steps)
         parts, rows = order.shape
-        tape_rows = int(sorted_lengths.sum(1).max()) + rows if learning else rows
+        tape_rows = most + rows if learning else rows
         tape = _borrow(parts * (tape_rows * shape.tape_width + shape.scratch(rows)))
         scratch = tape[parts * tape_rows * shape.tape_width :]
         common = (parts, rows, batch, steps, order, sorted_lengths, mask, tape, tape_rows, scratch)
@@ -131,16 +131,19 @@ class _Layer(torch.autograd.Function):
         )
 
 
-def _deal(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and their lengths as (parts, rows), longest first. The parts do not depend on the number of threads, so
-    neither does the result."""
-    batch = len(lengths)
+@lru_cache(maxsize=16)
+def _deal(given: tuple[int, ...], steps: int) -> tuple[Tensor, Tensor, int]:
+    """Rows and their lengths as (parts, rows), longest first, and the most steps in a part.
+
+    The parts do not depend on the number of threads, so neither does the result.
+    """
+    batch, lengths = len(given), np.array(given).clip(1, steps)
     parts = 1 if batch < 4 else 2 if batch < 128 else 4 if batch < 256 else 8
     dealt = np.zeros((2, batch + -batch % parts), np.int64)
     dealt[0, :batch] = order = np.argsort(-lengths, kind="stable")
     dealt[1, :batch] = lengths[order]
     order, lengths = np.ascontiguousarray(dealt.reshape(2, -1, parts).transpose(0, 2, 1))
-    return order, lengths
+    return torch.from_numpy(order), torch.from_numpy(lengths), int(lengths.sum(1).max())
 
 
 @lru_cache(maxsize=256)
@@ -151,9 +154,7 @@ def _kernel(shape: Shape, with_inputs: bool | None = None) -> Compiled:
 
 
 def _launch(kernel: Compiled, parts: int, *rest: Any) -> None:
-    values = [
-        v.data_ptr() if isinstance(v, Tensor) else v.ctypes.data if isinstance(v, np.ndarray) else v for v in rest
-    ]
+    values = [value if type(value) is int else value.data_ptr() for value in rest]
     arguments = (ctypes.c_int64 * (2 + len(values)))(0, parts, *values)
     threads = torch.get_num_threads()
     if parts > 1 and threads > 1 and (parallel := _openmp()):
