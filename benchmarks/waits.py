@@ -71,7 +71,7 @@ def pages(browser: Any, home: Path) -> None:
 
         def after(button: Any, shown: Any) -> float:
             settled(page)
-            return seconds(lambda: (button.click(), appears(shown)))
+            return seconds(button.click) + seconds(lambda: appears(shown))
 
         loss = page.get_by_test_id("stSidebar").locator(".mark-line path")
         took = after(page.get_by_role("button", name="Train", exact=True), loss)

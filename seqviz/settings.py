@@ -33,6 +33,7 @@ class Settings(Spec):
         "Gate biases",
         "PyTorch's default, a forget bias of 1, or chrono: long memory at the start.",
     )
+    holding: bool = _setting(False, "Network", "RNN holds", "Start a simple RNN's U so that it holds its state.")
 
     tokens: Literal["word", "subword", "character"] = _setting("word", "Input", "Tokens", "How text is cut up.")
     vocabulary: int = _setting(10_000, "Input", "Vocabulary", "The most tokens to know.", ge=4, le=200_000)

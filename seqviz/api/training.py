@@ -49,7 +49,7 @@ def train(
     corpus = open_corpus(data, task, columns, progress)
     progress("Preparing the data", 0.0)
     model = _finish(Cache().trainer(corpus, settings_for(corpus, **chosen)), progress)
-    return scored(model, corpus)
+    return scored(replace(model, name=preset or model.name), corpus)
 
 
 def fine_tune(

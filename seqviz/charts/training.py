@@ -70,7 +70,7 @@ def _by_cell(rows: pd.DataFrame) -> alt.Color:
     return alt.Color(
         "cell:N",
         scale=palette.cell_scale(rows["cell"]),
-        legend=alt.Legend(orient="top", title=None, labelExpr=f"{names} : ''"),
+        legend=alt.Legend(orient="top", title=None, symbolOpacity=1, labelExpr=f"{names} : ''"),
     )
 
 

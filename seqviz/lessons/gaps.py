@@ -67,7 +67,9 @@ def chance(puzzle: str) -> float:
 
 def trainer(puzzle: str, cell: str, start: GateBias, seed: int = 0) -> Trainer:
     """For an untrained network. Every cell and start sees the same batches."""
-    settings = settings_for(corpus(puzzle), cell=cell, hidden=UNITS, gate_bias=start, seed=seed)
+    settings = settings_for(
+        corpus(puzzle), cell=cell, hidden=UNITS, gate_bias=start, holding=start != "default", seed=seed
+    )
     data = prepare(corpus(puzzle), settings)
     return Trainer(fresh_model(data, settings), data, settings)
 

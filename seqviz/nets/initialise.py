@@ -13,12 +13,14 @@ EMBEDDING_SPREAD = 0.1
 
 
 @torch.no_grad()
-def initialise(network: Network, seed: int, gate_bias: GateBias = "default", span: int = 100) -> Network:
+def initialise(
+    network: Network, seed: int, gate_bias: GateBias = "default", span: int = 100, *, holding: bool = False
+) -> Network:
     """PyTorch's own uniform weights, small word vectors, and gate biases as asked.
 
     "forget-one" starts the gate that keeps the memory at a bias of 1. "chrono" (Tallec and Ollivier, 2018) spreads the
     units' memory from 1 to `span` steps; with neither, a gated cell starts out forgetting half its state at each step.
-    A cell with no gates gets its long memory from U instead, under either, so that a race against it is fair.
+    A cell with no gates can get its long memory from U instead: `holding`.
     """
     generator = torch.Generator().manual_seed(seed)
     for table in network.tables:
@@ -30,7 +32,7 @@ def initialise(network: Network, seed: int, gate_bias: GateBias = "default", spa
             spans = torch.empty(layer.units).uniform_(1, max(span, 2), generator=generator)
             if gate_bias != "default":
                 _bias_gates(network.weights(index, direction), spans.log() if gate_bias == "chrono" else None)
-            if gate_bias != "default" and not CELLS[layer.cell].memory:
+            if holding and not CELLS[layer.cell].memory:
                 _hold_state(network.weights(index, direction).weight_hh, generator)
     for name, parameter in [*network.dense.named_parameters(), *network.output.named_parameters()]:
         if name.endswith("weight"):

@@ -71,8 +71,9 @@ def _timeline(traces: Sequence[Trace]) -> tuple[list[np.ndarray], list[str]]:
     places = [np.array([place[key] for key in row]) for row in keys]
     labels = [""] * len(place)
     for trace, row in sorted(zip(traces, places, strict=True), key=lambda pair: len(pair[1])):  # the finest cut wins
-        for token, index in zip(trace.tokens, row, strict=True):
-            labels[index] = token
+        for step, (token, index) in enumerate(zip(trace.tokens, row, strict=True)):
+            written = trace.given is not None and step >= trace.given  # models may each write something else here
+            labels[index] = "·" if written and labels[index] not in ("", token) else token
     return places, labels
 
 

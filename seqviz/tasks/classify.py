@@ -49,7 +49,7 @@ class Classify(Task):
     title = "Classify"
     rank = 0
     corpus = "reviews"
-    defaults = {"dropout": 0.25, "input_dropout": 0.25}
+    defaults = {"dropout": 0.25, "input_dropout": 0.25, "holding": True}
     roles = {
         "text": Role(("review", "sentence", "comment", "message", "tweet", "content", "body", "phrase"), _wordiest),
         "label": Role(("sentiment", "class", "category", "target", "labels", "topic", "intent"), _repetitive),

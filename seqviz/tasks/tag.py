@@ -132,6 +132,8 @@ class Tag(Stepwise):
         inputs = self._encode(text.split() for text in rows["text"])
         targets = [np.array([number.get(tag, IGNORE) for tag in tags.split()]) for tags in rows["tags"]]
         for text, words, tags in zip(rows["text"], inputs, targets, strict=True):
+            if training and (tags == IGNORE).any():
+                raise InputError(f"{text!r:.60} has a tag that the model does not know. Use: {', '.join(self.tags)}.")
             if len(words) != len(tags) or not len(words):
                 raise InputError(f"{text!r:.60} has {len(words)} words and {len(tags)} tags. Give one for each word.")
         if all((tags == IGNORE).all() for tags in targets):

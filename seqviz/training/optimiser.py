@@ -40,13 +40,15 @@ class Optimiser:
         norm = torch.dot(gradient, gradient).sqrt()
         if s.clip:
             gradient.mul_((s.clip / (norm + 1e-6)).clamp_(max=1))
-        tensors = [self.weights], [gradient]
+        weights, gradients = [self.weights], [gradient]
         common: dict[str, Any] = {"lr": rate, "weight_decay": s.weight_decay, "maximize": False, "foreach": False}
         if s.optimizer == "adam":
             adamw: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "decoupled_weight_decay": True}
-            adam(*tensors, [mean], [square], [], [count], fused=True, amsgrad=False, **adamw, **common)
+            adam(weights, gradients, [mean], [square], [], [count], fused=True, amsgrad=False, **adamw, **common)
         elif s.optimizer == "rmsprop":
-            rmsprop(*tensors, [square], [], [], [count], alpha=0.9, eps=1e-8, momentum=0, centered=False, **common)
+            rmsprop(
+                weights, gradients, [square], [], [], [count], alpha=0.9, eps=1e-8, momentum=0, centered=False, **common
+            )
         else:
-            sgd(*tensors, [mean], momentum=0.9, dampening=0, nesterov=False, **common)
+            sgd(weights, gradients, [mean], momentum=0.9, dampening=0, nesterov=False, **common)
         return norm

@@ -99,7 +99,8 @@ def fresh_model(data: Prepared, settings: Settings) -> Model:
     architecture = data.task.architecture(settings)
     Network.outline(architecture)
     span = int(np.percentile(data.train.lengths, 95))
-    network = initialise(Network(architecture), settings.seed, settings.gate_bias, span).requires_grad_(False)
+    network = initialise(Network(architecture), settings.seed, settings.gate_bias, span, holding=settings.holding)
+    network.requires_grad_(False)
     if data.vectors is not None:
         network.tables[0].copy_(data.vectors)
     return Model(f"{data.card.data}-{settings.cell}", network, data.task, settings, data.card)

@@ -18,6 +18,22 @@ def check_tunable(model: Model) -> None:
         raise InputError(f"{model.name} has no known head, so there is no prediction to train. Choose another model.")
 
 
+def typed_rows(model: Model, text: str) -> pd.DataFrame:
+    """Examples typed one to a line, with a bar between the task's columns."""
+    roles = list(model.task.roles)
+    if not text.strip():
+        raise InputError("There are no examples yet. Type at least one.")
+    if len(roles) == 1:
+        return pd.DataFrame({roles[0]: text.splitlines()})
+    rows = [[cell.strip() for cell in line.rsplit("|", len(roles) - 1)] for line in text.splitlines() if line.strip()]
+    for row in rows:
+        if len(row) < len(roles) or not all(
+            cell or role.optional for cell, role in zip(row, model.task.roles.values(), strict=True)
+        ):
+            raise InputError(f"The line {' | '.join(row)!r:.60} is not written as {' | '.join(roles)}.")
+    return pd.DataFrame(rows, columns=roles)
+
+
 def tuning_corpus(model: Model, rows: pd.DataFrame) -> Corpus:
     """A handful of rows cannot be split, so all are trained on and progress is checked on the same ones."""
     check_tunable(model)

@@ -12,10 +12,11 @@ from seqviz.runs.workspace import Workspace
 from seqviz.settings import TRAINABLE
 from seqviz.tasks import tasks
 from seqviz.training.race import CLASSIC, Entrant, entrants, verdict
+from seqviz.training.setup import settings_for
 from seqviz.ui import caches, cards, forms, retrain, side_by_side
 from seqviz.ui.text import friendly, plain
 
-_BIAS_TITLES = {"default": "Started as PyTorch does", "chrono": "Started for long memory (chrono biases)"}
+_BIAS_TITLES = {"default": "PyTorch's default gate biases", "chrono": "Gate biases set for long memory (chrono)"}
 
 
 def race(workspace: Workspace) -> None:
@@ -39,10 +40,13 @@ def race(workspace: Workspace) -> None:
             key="race-cells",
             **keep,
         )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         about = "Equal parameters gives the simpler cells more units."
         match = st.selectbox("Equal in", ["parameters", "units"], help=about, key="race-match", width=130, **keep)
         seeds = st.number_input("Seeds", 1, 10, 3, key="race-seeds", width=110, **keep)
-        _buttons(workspace, "race", "Race", lambda: entrants([sources[name]], cells, seeds, match))
+        usual, about = settings_for(sources[name]).holding, "Start its weights so that they hold the state."
+        holding = st.toggle("Help the simple RNN", usual, f"race-holding-{usual}", about, **keep)
+        _buttons(workspace, "race", "Race", lambda: entrants([sources[name]], cells, seeds, match, holding=holding))
     _follow(workspace, "race", _race_view, "Press Race to train each cell on the same batches, with several seeds.")
 
 
@@ -98,7 +102,7 @@ def _race_view(race: Race) -> None:
     plan = race.runs[0][1]
     task, results = tasks()[plan.task], race.results()
     if not race.active:
-        st.markdown(f"**{plain(plan.data)}. {verdict(results, task.metric, task.higher_is_better)}**")
+        st.markdown(f"**{verdict(results, task.metric, task.higher_is_better)}** Data: {plain(plan.data)}.")
     against = st.segmented_control(
         "Against",
         ["update", "seconds"],
@@ -128,6 +132,4 @@ def _memory_view(race: Race) -> None:
     results = results.assign(gap=gap_of(results)).dropna(subset="accuracy")
     for column, bias in zip(st.columns(2), BIASES, strict=True):
         column.altair_chart(memory_chart(results[results["gate_bias"] == bias], _BIAS_TITLES[bias]))
-    st.caption(
-        "Guessing scores 0.25. A simple RNN has no gates, so on the right its weights start out holding the state."
-    )
+    st.caption("Guessing scores 0.25. A simple RNN has no gates, so it is the same in both.")

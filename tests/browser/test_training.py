@@ -94,3 +94,15 @@ def test_a_race_ends_with_a_verdict_and_its_models_side_by_side(own, visit):
     expect(page.get_by_text("bag of words (test)")).to_be_visible()
     press(page, "Open the models side by side")
     expect(page.locator(".model header .swatch")).to_have_text(["recall-rnn", "recall-gru", "recall-lstm"])
+
+
+def test_fine_tuning_on_a_typed_sentence_shows_before_and_after(own, visit):
+    page = visit("/train?section=fine-tune&text=this+film+is+sick", at=own)
+    page.get_by_role("textbox", name="One to a line").fill("this film is sick | Positive")
+    page.keyboard.press("Control+Enter")
+    settled(page)
+    page.locator(".st-key-tune button").click()
+    expect(page.locator(".model header")).to_have_text(
+        [re.compile(r"before\s*negative"), re.compile(r"after\s*positive")]
+    )
+    expect(page.get_by_text("Saved as sentiment-lstm-tuned")).to_be_visible()

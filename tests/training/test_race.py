@@ -10,8 +10,13 @@ def test_gated_cells_solve_recall_at_a_gap_of_100_on_every_seed():
     results = seqviz.compare("recall", cells=["rnn", "gru", "lstm"], seeds=3)
     assert len(results) == 9
     assert results.query("cell != 'rnn'")["accuracy"].min() >= 0.99
+    assert results.query("cell == 'rnn'")["accuracy"].median() < 0.9
     assert results["parameters"].max() < 1.06 * results["parameters"].min()
     assert results["bag_of_words"].between(0, 1).all()
+
+
+def test_a_simple_rnn_that_starts_out_holding_its_state_recalls_too():
+    assert seqviz.compare("recall", cells=["rnn"], seeds=3, holding=True)["accuracy"].median() > 0.9
 
 
 def test_matching_by_units_leaves_the_sizes_alone():

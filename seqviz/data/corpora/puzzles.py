@@ -16,7 +16,8 @@ Puzzle = Callable[[random.Random], tuple[str, str]]
 
 COLOURS = ("red", "green", "blue", "yellow")
 DEFAULT_GAP, MAX_GAP = 100, 1_000
-_RECALL = {"embedding": 32, "epochs": 3, "rate": 0.005}  # faster rates leave some LSTMs with two colours as one
+# Faster rates leave some LSTMs with two colours as one. The RNN is the textbook's, since that is what recall is about.
+_RECALL: dict[str, Any] = {"embedding": 32, "epochs": 3, "rate": 0.005, "holding": False}
 _FILLER = ("and", "so", "then", "well", "now", "but", "oh", "yes")
 _NOUNS = ("key", "dog", "cat", "author", "door", "pilot", "farmer", "book", "table", "friend")
 

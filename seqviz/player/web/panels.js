@@ -108,7 +108,7 @@ function outputPanel(player, model) {
   const { choices = [], summary = "" } = model.readout ?? {};
   if (!choices.length && !summary) return null;
   const bars = el("div", { class: "choices" });
-  const short = summary && summary.length <= 200;
+  const short = summary && (model.tokens.length <= LONG || model.given == null || player.data.models.length > 1);
   return {
     node: el("div", { class: "output" }, choices.length > 0 && bars, short && el("bdi", { class: "summary", title: summary }, summary)),
     move() {

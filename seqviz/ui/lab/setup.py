@@ -62,7 +62,7 @@ def use(data: str, preset: str | None = None) -> None:
 def _ask(workspace: Workspace, source: Source, start: Settings, key: str) -> dict[str, Any]:
     """Every declared setting, a column for each group."""
     groups: dict[str, list[Control]] = {}
-    for control in controls(Settings):
+    for control in sorted(controls(Settings), key=lambda control: control.kind == "boolean"):
         groups.setdefault(control.group, []).append(control)
     refusal, chosen = task_named(source.task).sees_answer(start), {}
     borrowing = state.get(f"lab-{key}-vectors", start.vectors or _NO_VECTORS) != _NO_VECTORS

@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-import pandas as pd
 import streamlit as st
 
-from seqviz.data.tables import from_frame
 from seqviz.fields import controls
 from seqviz.model import Model
 from seqviz.runs.workspace import Workspace
 from seqviz.settings import Settings
-from seqviz.training.tuning import check_tunable, tuning_corpus, tuning_settings
+from seqviz.training.tuning import check_tunable, tuning_corpus, tuning_settings, typed_rows
 from seqviz.ui import caches, forms, inputs, retrain, stepper
 from seqviz.ui.text import friendly, plain
 
@@ -30,7 +28,7 @@ def draw(workspace: Workspace, model: Model) -> None:
         pressed = st.button("Fine-tune", type="primary", width="stretch", key="tune")
     if pressed:
         with friendly():
-            corpus = tuning_corpus(model, from_frame(typed).cells)
+            corpus = tuning_corpus(model, typed_rows(model, typed))
             run = retrain.start(workspace, corpus, tuning_settings(model, **chosen), model, name=f"{model.name}-tuned")
             state.update(tuning=(model.name, run), following=False)
     name, run = state.get("tuning", (None, None))
@@ -52,11 +50,10 @@ def draw(workspace: Workspace, model: Model) -> None:
         before_and_after()
 
 
-def _editor(model: Model) -> pd.DataFrame:
-    roles, labels = list(model.task.roles), getattr(model.task, "labels", None)
-    config = {"label": st.column_config.SelectboxColumn(options=list(labels))} if labels else {}
-    blank = pd.DataFrame("", index=range(3), columns=roles, dtype="str")
-    typed: pd.DataFrame = st.data_editor(
-        blank, column_config=config, num_rows="dynamic", hide_index=True, key=f"tune-{model.name}"
-    )
-    return typed
+def _editor(model: Model) -> str:
+    labels = getattr(model.task, "labels", ())
+    among = f" The label is one of: {', '.join(labels[:12])}{', …' * (len(labels) > 12)}" if labels else ""
+    label = plain(f"One to a line, as: {' | '.join(model.task.roles)}.{among}")
+    example = f"{model.card.samples[0]} | {labels[-1]}" if labels and model.card.samples else ""
+    key = f"tune-text-{model.task.name}"
+    return st.text_area(label, placeholder=example, height=130, max_chars=50_000, key=key, persist_state="session")
