@@ -56,10 +56,8 @@ class Visitor:
                     self.widgets[widget.id.split("-", 2)[-1]] = widget.id
                 if element.HasField("exception") or element.HasField("alert"):
                     self.problems.append(element.exception.message or element.alert.body)
-                if answer.HasField("new_session") and not answer.new_session.fragment_ids_this_run:
-                    self.timers = {}
-                if answer.HasField("navigation"):
-                    self.page = answer.navigation.page_script_hash
+                if answer.HasField("navigation"):  # the whole script ran, so the timers start anew
+                    self.page, self.timers = answer.navigation.page_script_hash, {}
                 if answer.HasField("auto_rerun"):
                     self.timers[answer.auto_rerun.fragment_id] = answer.auto_rerun.interval
                 if answer.HasField("script_finished") and answer.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:

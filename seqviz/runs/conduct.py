@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 
 from seqviz import paths
@@ -70,16 +71,16 @@ class Conductor:
         marks = set()
         if not plan.race:
             chores += [Every(0.3, lambda: trainer.current().save(run.model_file)), Every(2.0, self._preview)]
-            count = min(MAX_SNAPSHOTS, SNAPSHOT_BYTES // len(trainer.model.to_bytes(half=True)))
+            count = min(MAX_SNAPSHOTS, SNAPSHOT_BYTES // len(self._weights()))
             marks = set(np.rint(np.linspace(0, 1, count) ** 2 * trainer.total))  # most change comes early
         if trainer.update == 0 and marks:
-            trainer.model.save(run.snapshot_file(0), half=True)
+            paths.write_whole(run.snapshot_file(0), self._weights())
         marks, out_of_time = {mark for mark in marks if mark > trainer.update}, False
         for point in trainer.run():
             self.history.add(point)
             if passed := {mark for mark in marks if mark <= point.update}:
                 marks -= passed
-                trainer.current().save(run.snapshot_file(point.update), half=True)
+                paths.write_whole(run.snapshot_file(point.update), self._weights())
             for chore in chores:
                 chore.tick()
             out_of_time = bool(limits and time.monotonic() - self.began[0] > limits.seconds)
@@ -102,6 +103,12 @@ class Conductor:
         self._tell(state="done" if finished else "stopped", message=note, scores=scores, model=name, seconds_left=None)
         if finished:
             run.checkpoint_file.unlink(missing_ok=True)
+
+    def _weights(self) -> bytes:
+        trained = {name: value for name, value in self.trainer.network.named_parameters() if value.requires_grad}
+        return safetensors.torch.save(
+            {name: value.detach().to("cpu", torch.float16) for name, value in trained.items()}
+        )
 
     def _tell(self, **changes: Any) -> None:
         self.status = self.status.replace(**changes)

@@ -5,20 +5,22 @@ status.json    how far it is, and its curves
 data/          the person's own rows, if it trains on those
 start.safetensors, model.safetensors   the model that is fine-tuned; the model so far, then the result
 checkpoint.pt  what resuming needs; gone once the run is done
-snapshots/     the model at a few updates, in float16
+snapshots/     the weights that are trained, at a few updates, in float16
 """
 
+import copy
 import io
 import json
 import shutil
 import time
 import uuid
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import pandas as pd
+import safetensors.torch
 
 from seqviz import paths
 from seqviz.data.corpora import Source, source
@@ -119,6 +121,15 @@ class Run:
 
     def snapshot_file(self, update: int) -> Path:
         return self.folder / "snapshots" / f"{update}{SUFFIX}"
+
+    def snapshot(self, update: int, latest: Model) -> Model:
+        """The model as it was at `update`. `latest`, the run's model so far, has what training does not change."""
+        network = copy.deepcopy(latest.network)
+        try:
+            network.load_state_dict(safetensors.torch.load(self.snapshot_file(update).read_bytes()), strict=False)
+        except (OSError, RuntimeError, safetensors.SafetensorError):
+            raise InputError(f"The snapshot at update {update} is damaged. Choose another.") from None
+        return replace(latest, name=f"{latest.name} at {update}", network=network)
 
     def snapshots(self) -> list[int]:
         return sorted(int(path.stem) for path in self.folder.glob(f"snapshots/[0-9]*{SUFFIX}"))

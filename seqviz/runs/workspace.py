@@ -43,7 +43,7 @@ class Limits:
     seconds: int = 300  # of one run
     runs: int = 12  # in one race
     upload_megabytes: int = 20
-    disk_megabytes: int = 300
+    disk_megabytes: int = 1000
     spare_megabytes: int = 500  # of the server's disk, kept free whoever asks
 
 

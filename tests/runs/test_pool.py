@@ -117,10 +117,13 @@ def test_a_run_that_cannot_go_on_says_why(limits, chosen, state, message):
     assert run.status.state == state and message in run.status.message
 
 
-def test_snapshots_stay_within_their_budget():
-    carry_out([run := new_run(data="reviews", epochs=1)], Cache())
+def test_snapshots_go_from_random_to_learned_within_their_budget(monkeypatch):
+    monkeypatch.setattr(conduct, "SNAPSHOT_BYTES", 30_000)
+    carry_out([run := new_run(data="reviews")], Cache())
     sizes = [run.snapshot_file(update).stat().st_size for update in run.snapshots()]
-    assert len(sizes) > 5 and sum(sizes) <= conduct.SNAPSHOT_BYTES
+    assert len(sizes) == 5 and sum(sizes) <= 30_000
+    first, *_, last = (run.snapshot(update, seqviz.load(run.model_file)).predict("awful") for update in run.snapshots())
+    assert abs(first["negative"][0] - 0.5) < 0.1 and last["negative"][0] > 0.8
 
 
 def test_a_damaged_run_does_not_hide_the_others():

@@ -25,7 +25,7 @@ def test_a_version_1_workspace_opens_and_its_stopped_run_goes_on():
 
     [(run, plan, status)], damaged = survey(workspace)
     assert (plan.settings.hidden, status.state, damaged) == (4, "stopped", [])
-    assert seqviz.load(run.snapshot_file(0)).task.labels == ("down", "up")
+    assert run.snapshot(0, seqviz.load(run.model_file)).predict("up a")["up"][0] == pytest.approx(0.5, abs=0.1)
     run.reopen()
     carry_out([run], Cache())
     assert run.status.history[: len(status.history)] == status.history

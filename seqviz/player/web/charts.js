@@ -54,7 +54,6 @@ class Chart {
     if (step < this.first || step >= this.first + span) this.first = step - Math.floor(span * (backward ? 0.8 : 0.2));
     this.first = clamp(this.first, from, to - span);
     const layout = [...this.size, this.first, span].join();
-    if (!this.layout) this.view.data("values", this.source.rows).signal("extent", this.source.extent);
     if (layout !== this.layout) this.arrange(width, span, labels);
     this.layout = layout;
     this.view.signal("cursor", step).signal("row", row);
@@ -72,7 +71,10 @@ class Chart {
     const ticks = range(span).map((index) => this.first + index).filter((step) => (step + 1) % every === 0);
     const bottom = upright || !named ? 20 : Math.min(46, 10 + longest * 5);
     this.span = span;
+    const inView = ({ x }) => x === undefined || (x > this.first - 1 && x < this.first + span + 1);
     this.view
+      .data("values", this.source.rows.filter(inView).map((row) => ({ ...row })))
+      .signal("extent", this.source.extent)
       .signal("labels", labels.map((label, step) => (named ? visible(label) : String(step + 1))))
       .signal("ticks", ticks.map((step) => step + 0.5))
       .signal("angle", upright || !named ? 0 : room >= 16 ? -45 : -90)

@@ -42,8 +42,8 @@ function heatmapPanel(player, model, pass, signal) {
 /** Each line has name, colour, and points: [place on the timeline, value]. */
 function linesPanel(player, key, title, lines, { domain, whole, from = 0, to = player.data.labels.length }) {
   const chart = player.chart("lines", key);
-  const rows = lines.flatMap(({ name, colour, dash = [1, 0], points }) =>
-    points.filter(([, y]) => Number.isFinite(y)).map(([x, y]) => ({ x: x + 0.5, y, name, colour, dash })));
+  const rows = lines.flatMap(({ name, colour, dash = [], points }) =>
+    points.filter(([, y]) => Number.isFinite(y)).map(([x, y]) => ({ x: x + 0.5, y, name, colour, dash: dash[1] ? dash : null })));
   const [low, high] = domain ?? rows.reduce(([a, b], { y }) => [Math.min(a, y), Math.max(b, y)], [Infinity, -Infinity]);
   const margin = (high - low) * 0.05 || 0.5;
   const { labels } = player.data;

@@ -96,6 +96,6 @@ def _snapshots(run: Run, plan: Plan) -> None:
         st.info("No snapshots yet. They appear as the run goes on, unless the model is too large to keep copies of.")
         return
     update = st.select_slider("Update: from random to learned", updates, updates[-1], key=f"snapshot-{run.id}")
-    model = caches.model_at(run.snapshot_file(update), f"{plan.name} at {update}")
+    model = run.snapshot(update, caches.model_at(run.model_file, plan.name))
     text, options = inputs.ask(model)
     stepper.show([model.trace(text, **options)])
