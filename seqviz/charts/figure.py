@@ -48,7 +48,7 @@ def _heatmap(trace: Trace, found: Pass, signal: Signal) -> Layered:
     row = pd.DataFrame([edges | {"url": _image(values.T / limit, gate), "value": 0}])
     image = alt.Chart(row).mark_image(aspect=False, smooth=False).encode(x, y, x2="right:Q", y2="bottom:Q", url="url:N")
     colour = alt.Color("value:Q", title=None, scale=palette.gate_scale() if gate else palette.signed_scale(limit))
-    legend = alt.Chart(row[["value"]]).mark_point(size=0).encode(colour.legend(gradientLength=160))
+    legend = alt.Chart(row[["value"]]).mark_point(size=0, opacity=1).encode(colour.legend(gradientLength=160))
     return alt.layer(image, legend, title=f"{signal.name} ({signal.symbol})", width=280, height=200)
 
 

@@ -68,7 +68,8 @@ def train_scan(w: Weights, x: Tensor, state: State, lengths: Tensor) -> Tensor:
     # A kernel takes a moment to compile, which only training or a large batch repays.
     repays = w.weight_hh.requires_grad or (batch * steps >= MANY_STEPS and not x.requires_grad)
     # oneDNN, which PyTorch uses for this one layer, is better at streaming large weights past a few rows or steps.
-    fused_wins = _fused(w) is torch.lstm and w.weight_hh.shape[1] > 128 and (batch < 8 or batch * steps < 512)
+    units = w.weight_hh.shape[1]
+    fused_wins = _fused(w) is torch.lstm and units >= 128 and (batch < units // 16 or batch * steps < 2 * units)
     if repays and not fused_wins and kernels.suits(w, x):
         return kernels.scan(w, x, state, lengths)
     return scan(w, x, state)[0]

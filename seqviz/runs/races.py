@@ -16,7 +16,7 @@ GAPS = (5, 10, 25, 50, 100)
 BIASES = ("default", "chrono")
 
 
-def memory_sweep(gaps: Sequence[int] = GAPS, seeds: int = 2) -> list[Entrant]:
+def memory_sweep(gaps: Sequence[int] = GAPS, seeds: int = 3) -> list[Entrant]:
     """Recall at each gap, for each cell, with and without gate biases set for long memory."""
     return entrants([source(f"recall-{gap}") for gap in gaps], seeds=seeds, vary={"gate_bias": BIASES})
 

@@ -51,7 +51,7 @@ def race(workspace: Workspace) -> None:
 
 
 def memory(workspace: Workspace) -> None:
-    gaps, seeds = (GAPS[1::3], 1) if workspace.shared else (GAPS, 2)
+    gaps, seeds = (GAPS[1::3], 1) if workspace.shared else (GAPS, 3)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
             "**How long a gap can each cell remember across?** It reads a colour, then filler, then names the colour."
@@ -132,4 +132,6 @@ def _memory_view(race: Race) -> None:
     results = results.assign(gap=gap_of(results)).dropna(subset="accuracy")
     for column, bias in zip(st.columns(2), BIASES, strict=True):
         column.altair_chart(memory_chart(results[results["gate_bias"] == bias], _BIAS_TITLES[bias]))
-    st.caption("Guessing scores 0.25. A simple RNN has no gates, so it is the same in both.")
+    st.caption(
+        "Guessing scores 0.25. A simple RNN has no gates, so it is the same in both. Equal lines hide one another."
+    )

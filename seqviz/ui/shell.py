@@ -40,5 +40,13 @@ def enter() -> Workspace:
 
 
 def _navigation() -> "st.navigation.page.StreamlitPage":  # type: ignore[name-defined]
-    pages = [st.Page(page_path(name), title=name.title(), url_path=name) for name in PAGES]
-    return st.navigation(pages, position="top")
+    home = st.Page(page_path(PAGES[0]), title=PAGES[0].title(), url_path="home", default=True)
+    others = [st.Page(page_path(name), title=name.title(), url_path=name) for name in PAGES[1:]]
+    # The first page answers only at "/", so a link that names it is sent there.
+    alias = st.Page(
+        lambda: st.switch_page(home, query_params=st.query_params.to_dict()),
+        title="Explore",
+        url_path=PAGES[0],
+        visibility="hidden",
+    )
+    return st.navigation([home, *others, alias], position="top")

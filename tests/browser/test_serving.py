@@ -11,7 +11,7 @@ from tests.browser.driver import SEQVIZ, Server, settled, type_text
 from tests.builders import classifier
 
 STREAMLIT = (sys.executable, "-m", "streamlit", "run", "app.py", "--server.port={port}")
-PAGES = {"compare": ".compare", "train": ".layers", "models": ".layers"}
+PAGES = {"compare": ".compare", "explore": ".explore"}
 
 
 def handshake(server, host):
@@ -25,7 +25,9 @@ def handshake(server, host):
     return status
 
 
-@pytest.mark.parametrize(("command", "name"), [(SEQVIZ, "compare"), (STREAMLIT, "train")], ids=["seqviz", "streamlit"])
+@pytest.mark.parametrize(
+    ("command", "name"), [(SEQVIZ, "compare"), (STREAMLIT, "explore")], ids=["seqviz", "streamlit"]
+)
 def test_by_default_it_is_local_and_a_link_to_a_page_works_on_a_cold_server(visit, tmp_path, command, name):
     with Server(tmp_path, command=command) as server:
         page = visit(f"/{name}", at=server)
@@ -33,6 +35,7 @@ def test_by_default_it_is_local_and_a_link_to_a_page_works_on_a_cold_server(visi
         expect(page.get_by_test_id("stTopNavLink")).to_have_text(
             ["Explore", "Compare", "Explain", "Train", "Models", "Learn"]
         )
+        expect(page.get_by_role("dialog")).to_have_count(0)
         listening = [c.laddr.ip for c in psutil.Process(server.process.pid).net_connections() if c.status == "LISTEN"]
         assert listening == ["127.0.0.1"]
         assert (handshake(server, f"localhost:{server.port}"), handshake(server, "rebound.invalid")) == (101, 403)
