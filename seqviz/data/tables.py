@@ -14,7 +14,6 @@ import pandas as pd
 from seqviz.errors import InputError
 
 MAX_BYTES = 200_000_000  # of a file, and of a workbook once unpacked
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".ndjson")
 _SEPARATORS = "\t;,|"
 
 csv.field_size_limit(MAX_BYTES)

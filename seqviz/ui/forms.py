@@ -47,6 +47,8 @@ def sections(*names: str) -> str:
     key, slugs = f"section-{names[0]}", {name.lower().replace(" ", "-"): name for name in names}
     if (linked := selection.from_link("section")) in slugs:
         open_section(names[0], slugs[linked])
+    elif linked is not None:
+        selection.notice("The link names a section that is not here, so another is shown.")
     chosen: str = st.session_state.get(key, names[0])
     keep = bound(f"{key}-tabs", chosen, lambda name: open_section(names[0], name))
     st.segmented_control("Section", names, required=True, label_visibility="collapsed", **keep)
