@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+MAIN = sys.modules["__main__"]  # Streamlit's AppTest replaces it, and a spawned process would then run app.py
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile(
@@ -28,7 +29,7 @@ def _cache_folder(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
     """No test reads or writes the real models and corpora."""
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # Streamlit's AppTest replaces it
+    monkeypatch.setitem(sys.modules, "__main__", MAIN)
     monkeypatch.setenv("SEQVIZ_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SEQVIZ_DATA", str(tmp_path / "data"))
 
