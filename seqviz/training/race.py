@@ -91,11 +91,12 @@ def verdict(results: pd.DataFrame, metric: str, higher_is_better: bool = True) -
     names = [lookup(CELLS, cell, "cell").title for cell in merit.index]
     if ahead == 1:
         return f"{names[0]} wins: its worst seed beats the best of every other cell."
-    behind = f" {_both(names[ahead:])} came behind on every seed." if ahead < len(names) else ""
-    return f"No winner: the seeds of {_both(names[:ahead])} overlap.{behind}"
+    behind = f" {listed(names[ahead:])} came behind on every seed." if ahead < len(names) else ""
+    return f"No winner: the seeds of {listed(names[:ahead])} overlap.{behind}"
 
 
-def _both(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
+    """Such as "RNN, GRU and LSTM"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

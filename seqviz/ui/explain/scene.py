@@ -93,7 +93,7 @@ class Scene:
         active: range | None = None,
     ) -> None:
         """The input tinted by `values`, one for each step from the first. A click chooses among `steps`."""
-        titles = [f"step {at}: {value:.3g}" for at, value in enumerate(np.ravel(values))]
+        titles = [f"step {at}: {value:.3g}" for at, value in enumerate(np.ravel(values), 1)]
         colours, marked = tokens.tints(values, signed=signed), [step] if focus is None else focus
         shown = tokens.markup(self.reading.tokens, colours, marked, kind=self.kind, titles=titles, active=active)
         tokens.strip(shown, step, steps, setter("step"))

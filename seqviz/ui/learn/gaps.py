@@ -7,8 +7,9 @@ from seqviz.charts import lessons as charts
 from seqviz.lessons import gaps
 from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import Workspace
+from seqviz.training.race import listed
 from seqviz.ui.explain.scene import chart
-from seqviz.ui.learn.parts import choice, listed, opening
+from seqviz.ui.learn.parts import choice, opening
 from seqviz.ui.text import plain, progress_bar
 
 # There are only so many puzzles, cells and starts, and no one's own text. Streamlit computes each once, while everyone

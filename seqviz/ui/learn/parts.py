@@ -49,8 +49,3 @@ def verdict(trace: Trace) -> str:
     """The answer after the last token, such as "negative 0.81"."""
     assert trace.readout is not None
     return plain(trace.readout.verdicts[-1])
-
-
-def listed(names: Sequence[str]) -> str:
-    """Such as "RNN, GRU and LSTM"."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
