@@ -7,10 +7,9 @@ from typing import Any
 import streamlit as st
 
 from seqviz.errors import InputError
-from seqviz.model import Model
 from seqviz.runs.workspace import Entry, Workspace
 from seqviz.tasks import tasks
-from seqviz.ui import caches, shell
+from seqviz.ui import shell
 from seqviz.ui.text import plain
 
 FIRST_MODEL = "sentiment-lstm"
@@ -39,10 +38,6 @@ def entry(workspace: Workspace) -> Entry:
     if (text := from_link("text")) is not None:
         set_text(found.task, text)
     return found
-
-
-def model(workspace: Workspace) -> Model:
-    return caches.model(workspace, entry(workspace).name)
 
 
 def choose(name: str) -> None:
