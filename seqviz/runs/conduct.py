@@ -16,11 +16,9 @@ from seqviz import paths
 from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.runs.run import Run
-from seqviz.runs.workspace import Limits
 from seqviz.training.baseline import bag_of_words
 from seqviz.training.cache import Cache, scored
 from seqviz.training.history import History
-from seqviz.training.loop import Trainer
 
 MAX_SNAPSHOTS = 12
 SNAPSHOT_BYTES = 24_000_000  # for all of one run's
@@ -58,10 +56,13 @@ class Conductor:
         own = run.data_folder.exists()
         corpus = self.cache.corpus((plan.race or run.id) if own else "", plan.data, lambda: run.corpus(self._progress))
         start = Model.open(run.start_file) if run.start_file.exists() else None
-        self.trainer = trainer = self.cache.trainer(corpus, plan.settings, start, racing=bool(plan.race))
         limits = run.workspace.limits
-        if limits:
-            _check_size(trainer, limits)
+        most = limits.parameters if limits else None
+        self.trainer = trainer = self.cache.trainer(corpus, plan.settings, start, racing=bool(plan.race), most=most)
+        if limits and trainer.batch_values > limits.batch_values:
+            raise InputError(
+                "One batch would take too much of this server's memory. Lower the batch size or the length."
+            )
         self.history = History(trainer.total, trainer.data.task.metric)
         self._restore()
         self._tell(message="", parameters=trainer.network.size, device=trainer.device.type)
@@ -142,13 +143,6 @@ class Conductor:
             except (RuntimeError, OSError, EOFError, KeyError, pickle.UnpicklingError):
                 raise InputError("This run's checkpoint is damaged, so it cannot go on. Train it anew.") from None
             self.history.closed = saved["history"]
-
-
-def _check_size(trainer: Trainer, limits: Limits) -> None:
-    if (size := trainer.network.size) > limits.parameters:
-        raise InputError(f"This model has {size:,} parameters; this server trains up to {limits.parameters:,}.")
-    if trainer.batch_values > limits.batch_values:
-        raise InputError("One batch would take too much of this server's memory. Lower the batch size or the length.")
 
 
 class _Stopped(Exception):

@@ -7,7 +7,7 @@ from seqviz.data.corpus import Corpus
 from seqviz.model import Model
 from seqviz.settings import Settings
 from seqviz.training.loop import CHECKS, Trainer
-from seqviz.training.setup import Prepared, fresh_model, input_settings, prepare
+from seqviz.training.setup import Prepared, check_parameters, fresh_model, input_settings, prepare
 
 KEPT = 3  # corpora
 
@@ -26,10 +26,17 @@ class Cache:
         return found
 
     def trainer(
-        self, corpus: Corpus, settings: Settings, start: Model | None = None, *, racing: bool = False
+        self,
+        corpus: Corpus,
+        settings: Settings,
+        start: Model | None = None,
+        *,
+        racing: bool = False,
+        most: int | None = None,
     ) -> Trainer:
-        """A trainer for a fresh model, or for a copy of `start`."""
+        """A trainer for a fresh model, or for a copy of `start`, of at most `most` parameters."""
         if start:
+            check_parameters(start.network.size, most)
             return Trainer(
                 replace(start, card=start.card.replace(scores={})), prepare(corpus, settings, start.task), settings
             )
@@ -38,7 +45,7 @@ class Cache:
         if data is None:
             data = prepare(corpus, settings)
             self._prepared = [*self._prepared, (corpus, key, data)][-KEPT:]
-        return Trainer(fresh_model(data, settings), data, settings, checks=2 * CHECKS if racing else CHECKS)
+        return Trainer(fresh_model(data, settings, most), data, settings, checks=2 * CHECKS if racing else CHECKS)
 
 
 def scored(model: Model, corpus: Corpus) -> Model:

@@ -92,12 +92,18 @@ def _prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Pr
     return Prepared(task, train, task.examples(corpus.validation, settings), card, vectors)
 
 
-def fresh_model(data: Prepared, settings: Settings) -> Model:
-    """An untrained model for `data`."""
+def check_parameters(size: int, most: int | None) -> None:
+    """`most` is a shared server's limit, if there is one."""
+    if most is not None and size > most:
+        raise InputError(f"This model has {size:,} parameters; this server trains up to {most:,}.")
+
+
+def fresh_model(data: Prepared, settings: Settings, most: int | None = None) -> Model:
+    """An untrained model for `data`. One of more than `most` parameters is refused before it is built."""
     if data.vectors is not None:
         settings = settings.replace(vocabulary=len(data.vectors), embedding=data.vectors.shape[1])
     architecture = data.task.architecture(settings)
-    Network.outline(architecture)
+    check_parameters(Network.outline(architecture).size, most)
     span = int(np.percentile(data.train.lengths, 95))
     network = initialise(Network(architecture), settings.seed, settings.gate_bias, span, holding=settings.holding)
     network.requires_grad_(False)

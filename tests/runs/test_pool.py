@@ -117,6 +117,12 @@ def test_a_run_that_cannot_go_on_says_why(limits, chosen, state, message):
     assert run.status.state == state and message in run.status.message
 
 
+def test_a_model_over_a_visitors_limit_is_never_built(monkeypatch):
+    monkeypatch.delattr("seqviz.training.setup.initialise")
+    carry_out([run := new_run(Workspace(limits=Limits()), hidden=2048)], Cache())
+    assert "this server trains up to 5,000,000" in run.status.message
+
+
 def test_snapshots_go_from_random_to_learned_within_their_budget(monkeypatch):
     monkeypatch.setattr(conduct, "SNAPSHOT_BYTES", 30_000)
     carry_out([run := new_run(data="reviews")], Cache())
