@@ -55,7 +55,9 @@ class Settings(Spec):
     clip: float = _setting(1.0, "Training", "Clipping", "The largest gradient norm; 0 for no clipping.", ge=0)
     weight_decay: float = _setting(0.0, "Training", "Weight decay", "Shrinks weights at each update.", ge=0, le=1)
     seed: int = _setting(0, "Training", "Seed", "The same seed gives the same model.", ge=0, lt=2**31)
-    device: Literal["auto", "cpu", "cuda", "mps"] = _setting("auto", "Training", "Device", "auto: a GPU if found.")
+    device: Literal["auto", "cpu", "cuda", "cuda-graphs", "mps"] = _setting(
+        "auto", "Training", "Device", "auto: a GPU if found. cuda-graphs: replay recorded updates (experimental)."
+    )
 
     @field_validator("hidden", mode="before")
     @classmethod

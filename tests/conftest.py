@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from seqviz.nets.kernels import never_wait
+
 MAIN = sys.modules["__main__"]  # Streamlit's AppTest replaces it, and a spawned process would then run app.py
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -30,6 +32,7 @@ def _cache_folder(tmp_path_factory):
 def private_folders(tmp_path, monkeypatch):
     """No test reads or writes the real models and corpora."""
     monkeypatch.setitem(sys.modules, "__main__", MAIN)
+    never_wait.clear()  # which the app sets for its whole process
     monkeypatch.setenv("SEQVIZ_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SEQVIZ_DATA", str(tmp_path / "data"))
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from seqviz.nets.network import Batch
 
 IGNORE = -100
 """The target of a step that has none."""
+
+CPU = torch.device("cpu")
 
 STEPS_PER_BATCH = 16_384
 """Bounds the memory of a batch that is only read, whatever the length of its sequences."""
@@ -25,6 +29,11 @@ class Examples:
     targets: np.ndarray | None = None  # (examples, ...), or beside `inputs` if `per_step`
     per_step: bool = False
     handover: np.ndarray | None = None  # (examples,)
+
+    def __post_init__(self) -> None:
+        for name in ("inputs", "targets"):  # PyTorch shares neither read-only nor reversed memory
+            if (values := getattr(self, name)) is not None:
+                object.__setattr__(self, name, np.require(values, requirements=["C", "W"]))
 
     @classmethod
     def of(cls, sequences: Sequence[np.ndarray], targets: np.ndarray | None = None) -> "Examples":
@@ -53,14 +62,28 @@ class Examples:
         )
 
     def batch(self, rows: np.ndarray) -> Batch:
-        chosen = self.select(rows)
-        steps, lengths = np.arange(chosen.lengths.max()), chosen.lengths[:, None]
-        index = chosen.starts[:, None] + np.minimum(steps, lengths - 1)  # padding repeats the last step
-        targets = chosen.targets
-        if self.per_step and targets is not None:
-            targets = targets[index]
-            targets[steps >= lengths] = IGNORE
-        return Batch._make(map(_tensor, (self.inputs[index], chosen.lengths, targets, chosen.handover)))
+        return next(self.batches([rows]))
+
+    def batches(self, plan: Sequence[np.ndarray], device: torch.device = CPU, multiple: int = 1) -> Iterator[Batch]:
+        """A batch for each array of rows, with a `multiple` of that many steps.
+
+        The data goes to `device` once and is cut there, so no batch waits for a copy.
+        """
+        chosen = self.select(np.concatenate(plan))
+        inputs, starts, lengths = (_place(part, device) for part in (self.inputs, chosen.starts, chosen.lengths))
+        targets, handover = (
+            None if part is None else _place(part, device) for part in (chosen.targets, chosen.handover)
+        )
+        first, last = starts[:, None], (starts + lengths - 1)[:, None]
+        for begin, end in pairwise(accumulate(map(len, plan), initial=0)):
+            rows, longest = slice(begin, end), int(chosen.lengths[begin:end].max())
+            wanted = first[rows] + torch.arange(longest + -longest % multiple, device=device)
+            index = wanted.minimum(last[rows])  # padding repeats the last step
+            answers = None if targets is None else _gather(targets, index) if self.per_step else _usual(targets[rows])
+            if answers is not None and self.per_step:
+                answers.masked_fill_((wanted != index).view(index.shape + (1,) * (answers.dim() - 2)), IGNORE)
+            handed = None if handover is None else handover[rows].long()
+            yield Batch(_gather(inputs, index), lengths[rows].long(), answers, handed)
 
     def shuffled(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """One epoch of batches in random order, each of similar lengths so that little of it is padding."""
@@ -78,7 +101,14 @@ class Examples:
             yield rows
 
 
-def _tensor(values: np.ndarray | None) -> torch.Tensor | None:
-    if values is None:
-        return None
-    return torch.tensor(values, dtype=torch.float32 if values.dtype.kind == "f" else torch.int64)
+def _place(values: np.ndarray, device: torch.device) -> Tensor:
+    """On the CPU, with no copy."""
+    return torch.from_numpy(values) if device == CPU else _usual(torch.from_numpy(values)).to(device)
+
+
+def _gather(values: Tensor, index: Tensor) -> Tensor:
+    return _usual(values.index_select(0, index.view(-1))).view(index.shape + values.shape[1:])
+
+
+def _usual(values: Tensor) -> Tensor:
+    return values.float() if values.is_floating_point() else values.long()

@@ -1,29 +1,22 @@
 """The one network that every task uses: vectors in, recurrent layers, a head."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, linear, one_hot
+from torch.nn.functional import linear
 
 from seqviz.errors import InputError
+from seqviz.nets import kernels
 from seqviz.nets.anatomy import ACTIVATIONS, State, Weights
 from seqviz.nets.architecture import Architecture, Direction, Layer
 from seqviz.nets.cells import CELLS
-from seqviz.nets.scan import Signals, scan, signals, train_scan
+from seqviz.nets.lookup import Lookup, fetch
+from seqviz.nets.scan import Signals, scan, signals, take, train_scan
 
 MAX_PARAMETERS = 200_000_000
-
-
-def send(values: Tensor, device: torch.device) -> Tensor:
-    """`values` on `device`. A copy to CUDA is queued, so that the next update is prepared while this one runs."""
-    return (
-        values.pin_memory().to(device, non_blocking=True)
-        if device.type == "cuda" and values.is_cpu
-        else values.to(device)
-    )
 
 
 class Batch(NamedTuple):
@@ -35,7 +28,7 @@ class Batch(NamedTuple):
     handover: Tensor | None = None  # (batch,): the decoder's first step
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch._make(None if part is None else send(part, device) for part in self)
+        return Batch._make(None if part is None else part.to(device) for part in self)
 
 
 class Site(NamedTuple):
@@ -55,16 +48,18 @@ Engine = Callable[[Site, Weights, Tensor, State], Signals]
 class Noise:
     """Dropout for one training update. The masks of recurrent layers are drawn once for a whole sequence."""
 
-    generator: torch.Generator
+    generator: torch.Generator  # of the network's device
     inputs: float = 0.0  # on what enters each recurrent layer
     recurrent: float = 0.0  # on the hidden state as it enters U
     head: float = 0.0  # on what enters the output layer
 
+    def mask(self, shape: Sequence[int], rate: float, like: Tensor) -> Tensor:
+        """What to multiply values of `shape` by: (batch, 1, …, width)."""
+        drawn = torch.rand(shape[0], *[1] * (len(shape) - 2), shape[-1], generator=self.generator, device=like.device)
+        return drawn.ge_(rate).div_(1 - rate).to(like.dtype)
+
     def drop(self, x: Tensor, rate: float) -> Tensor:
-        if not rate:
-            return x
-        shape = (len(x), *[1] * (x.dim() - 2), x.shape[-1])
-        return x * send((torch.rand(shape, generator=self.generator) >= rate) / (1 - rate), x.device).to(x.dtype)
+        return x * self.mask(x.shape, rate, x) if rate else x
 
 
 def _parameters(**shapes: tuple[int, ...]) -> nn.ParameterDict:
@@ -128,70 +123,99 @@ class Network(nn.Module):
 
     def weights(self, layer: int, direction: Direction = "forward") -> Weights:
         spec = self.architecture.recurrent[layer]
-        tensors = dict(self.layers[layer].get_submodule(direction[0]).named_parameters())
+        tensors: dict[str, Any] = self.layers[layer].get_submodule(direction[0])._parameters
         return Weights(CELLS[spec.cell], activation=spec.activation, gate_activation=spec.gate_activation, **tensors)
 
     def forward(
         self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Noise | None = None
     ) -> Tensor:
         """Raw outputs: (batch, steps, outputs) with the "steps" readout, else (batch, outputs)."""
-        return self.head(self.pool(self.run(batch, x=x, engine=engine, noise=noise), batch.lengths), noise)
+        return self.head(self.features(batch, x=x, engine=engine, noise=noise), noise)
+
+    def features(
+        self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Noise | None = None
+    ) -> Tensor:
+        """What the head reads."""
+        if self.architecture.readout == "final" and x is None and engine is None and batch.handover is None:
+            return self._stack(self._unfetched(batch.inputs), batch.lengths, None, noise, final=True)
+        return self.pool(self.run(batch, x=x, engine=engine, noise=noise), batch.lengths)
 
     def embed(self, inputs: Tensor) -> Tensor:
         """What the first layer reads: (batch, steps, width)."""
-        dtype = self.output["bias"].dtype
         if not self.architecture.tables:
-            return inputs.to(dtype)
+            return inputs.to(self.output["bias"].dtype)
         columns = [inputs] if inputs.dim() == 2 else inputs.unbind(-1)
-        vectors = [
-            embedding(ids, table, sparse=table.is_cpu) if table.shape[1] else one_hot(ids, len(table)).to(dtype)
-            for ids, table in zip(columns, self.tables, strict=True)
-        ]
+        vectors = [fetch(Lookup(table, ids)) for ids, table in zip(columns, self.tables, strict=True)]
         return vectors[0] if len(vectors) == 1 else torch.cat(vectors, -1)
+
+    def _unfetched(self, inputs: Tensor) -> Tensor | Lookup:
+        """`embed`, left to the first layer if that reads one table once."""
+        a = self.architecture
+        once = inputs.dim() == 2 and len(a.tables) == 1 and a.layers[0].directions == ("forward",)
+        return Lookup(self.tables[0], inputs) if once else self.embed(inputs)
 
     def run(
         self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Noise | None = None
     ) -> Tensor:
         """The top layer at every step, (batch, steps, width); zero before a decoder starts. `x` replaces `embed`."""
-        x = self.embed(batch.inputs) if x is None else x
-        encoder, zero = range(len(self.architecture.layers)), torch.zeros_like(batch.lengths)
         if batch.handover is None:
-            for layer in encoder:
-                x, _ = self._layer(layer, x, zero, batch.lengths, None, engine or _hidden_only, noise)
-            return x
+            return self._stack(self._unfetched(batch.inputs) if x is None else x, batch.lengths, engine, noise)
+        x = self.embed(batch.inputs) if x is None else x
         start, lengths = batch.handover, batch.lengths - batch.handover
-        steps = torch.arange(x.shape[1], device=x.device)
-        source, target = x[:, : int(start.max())], _take(x, steps[: int(lengths.max())] + start[:, None])
-        for layer in encoder:
-            source, state = self._layer(layer, source, zero, start, None, engine or _all_states, noise)
-            target, _ = self._layer(len(encoder) + layer, target, start, lengths, state, engine or _hidden_only, noise)
-        return _take(target, steps - start[:, None]) * (steps >= start[:, None])[..., None]
+        steps, depth = torch.arange(x.shape[1], device=x.device), len(self.architecture.layers)
+        # To ask a GPU how long each side is would mean waiting for it, so there both sides run the whole length.
+        read, written = (int(start.max()), int(lengths.max())) if x.is_cpu else (None, None)
+        source, target = x[:, :read], take(x, steps[:written] + start[:, None])
+        for layer in range(depth):
+            source, state = self._layer(layer, source, start, engine, noise, hands_over=True)
+            target, _ = self._layer(depth + layer, target, lengths, engine, noise, start=start, state=state)
+        return take(target, steps - start[:, None]) * (steps >= start[:, None])[..., None]
+
+    def _stack(
+        self, x: Tensor | Lookup, lengths: Tensor, engine: Engine | None, noise: Noise | None, final: bool = False
+    ) -> Tensor:
+        top = len(self.architecture.layers) - 1
+        for layer in range(top):
+            x, _ = self._layer(layer, x, lengths, engine, noise)
+        return self._layer(top, x, lengths, engine, noise, final=final)[0]
 
     def _layer(
         self,
         layer: int,
-        x: Tensor,
-        start: Tensor,
+        x: Tensor | Lookup,
         lengths: Tensor,
-        state: State | None,
-        engine: Engine,
+        engine: Engine | None,
         noise: Noise | None,
+        *,
+        start: Tensor | None = None,
+        state: State | None = None,
+        final: bool = False,
+        hands_over: bool = False,
     ) -> tuple[Tensor, State]:
-        """One layer's outputs, and the state it would hand to a decoder: its directions' final states, summed."""
-        x = noise.drop(x, noise.inputs) if noise else x
-        outputs: list[Tensor] = []
-        final: State = {}
+        """One layer's outputs: at every step, or if `final`, as each direction ends, which needs no engine.
+
+        If it `hands_over`, also the state for a decoder: its directions' final states, summed.
+        """
+        if noise and noise.inputs:
+            mask = noise.mask(x.shape, noise.inputs, self.output["bias"])
+            x = x._replace(mask=mask) if isinstance(x, Lookup) else x * mask
+        batch, outputs, handed = x.shape[0], [], State()
         for direction in self.architecture.recurrent[layer].directions:
             w = self.weights(layer, direction)
-            first = state or w.zeros(len(x))
             if noise and noise.recurrent:
-                w = replace(w, mask=noise.drop(torch.ones_like(first["hidden"]), noise.recurrent))
-            seen = engine(Site(layer, direction, start, lengths), w, turn(x, lengths, direction), first)
-            outputs.append(turn(seen["hidden"], lengths, direction))
-            if self.architecture.decoder:
-                for name in seen.keys() & w.cell.states:
-                    final[name] = final.get(name, 0) + _take(seen[name], lengths[:, None] - 1)[:, 0]
-        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, -1), final
+                w = replace(w, mask=noise.mask((batch, w.weight_hh.shape[1]), noise.recurrent, w.weight_hh))
+            read = x if direction == "forward" else turn(fetch(x), lengths, direction)
+            if engine:
+                site = Site(layer, direction, torch.zeros_like(lengths) if start is None else start, lengths)
+                seen = engine(site, w, fetch(read), state or w.zeros(batch))
+            elif hands_over and len(w.cell.states) > 1:
+                seen = signals(w, fetch(read), state or w.zeros(batch))
+            else:
+                seen = {"hidden": train_scan(w, read, state, lengths, final)}
+            outputs.append(seen["hidden"] if final else turn(seen["hidden"], lengths, direction))
+            for name in w.cell.states if hands_over else ():
+                handed[name] = handed.get(name, 0) + take(seen[name], lengths[:, None] - 1)[:, 0]
+        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, -1), handed
 
     def pool(self, top: Tensor, lengths: Tensor) -> Tensor:
         """What the head sees of the top layer."""
@@ -203,7 +227,7 @@ class Network(nn.Module):
             if readout == "max":
                 return top.masked_fill(padding, -torch.inf).amax(1)
             return top.masked_fill(padding, 0).sum(1) / lengths[:, None]
-        last = _take(top, lengths[:, None] - 1)[:, 0]
+        last = take(top, lengths[:, None] - 1)[:, 0]
         directions = self.architecture.recurrent[-1].directions
         if readout == "last" or directions == ("forward",):
             return last
@@ -211,17 +235,25 @@ class Network(nn.Module):
         return torch.cat([right if direction == "forward" else left for direction, right, left in ends], -1)
 
     def head(self, features: Tensor, noise: Noise | None = None) -> Tensor:
+        return linear(self._before_output(features, noise), self.output_weight, self.output["bias"])
+
+    def cross_entropy(self, features: Tensor, targets: Tensor, noise: Noise | None = None) -> Tensor:
+        """The mean loss of `head(features)`, for (rows, width) features and the right output of each row."""
+        return kernels.cross_entropy(
+            self._before_output(features, noise), self.output_weight, self.output["bias"], targets
+        )
+
+    def _before_output(self, features: Tensor, noise: Noise | None) -> Tensor:
         for spec, dense in zip(self.architecture.dense, self.dense, strict=True):
             features = linear(features, dense.get_parameter("weight"), dense.get_parameter("bias"))
             features = ACTIVATIONS[spec.activation].apply(features)
-        features = noise.drop(features, noise.head) if noise else features
-        return linear(features, self.output_weight, self.output["bias"])
+        return noise.drop(features, noise.head) if noise else features
 
     def encode(self, batch: Batch) -> list[State]:
         """The states that the encoder hands to each layer of the decoder, having read all of `batch`."""
-        x, states, zero = self.embed(batch.inputs), [], torch.zeros_like(batch.lengths)
+        x, states = self.embed(batch.inputs), []
         for layer in range(len(self.architecture.layers)):
-            x, state = self._layer(layer, x, zero, batch.lengths, None, _all_states, None)
+            x, state = self._layer(layer, x, batch.lengths, None, None, hands_over=True)
             states.append(state)
         return states
 
@@ -246,17 +278,4 @@ def turn(x: Tensor, lengths: Tensor, direction: Direction) -> Tensor:
     if direction == "forward":
         return x
     steps = torch.arange(x.shape[1], device=x.device)
-    return _take(x, torch.where(steps < lengths[:, None], lengths[:, None] - 1 - steps, steps))
-
-
-def _take(x: Tensor, steps: Tensor) -> Tensor:
-    """`x[b, steps[b, t]]`, with steps out of range moved to the nearest end."""
-    return x.gather(1, steps.clamp(0, x.shape[1] - 1)[..., None].expand(-1, -1, x.shape[2]))
-
-
-def _hidden_only(site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-    return {"hidden": train_scan(w, x, state, site.lengths)}
-
-
-def _all_states(site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-    return signals(w, x, state) if len(w.cell.states) > 1 else _hidden_only(site, w, x, state)
+    return take(x, torch.where(steps < lengths[:, None], lengths[:, None] - 1 - steps, steps))

@@ -8,9 +8,11 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from seqviz.nets import kernels
 from seqviz.nets.anatomy import State, Weights
+from seqviz.nets.lookup import Lookup, fetch
 
 Signals = dict[str, Tensor]
 """Values at every step, by signal name: (batch, steps, units) each."""
@@ -18,7 +20,8 @@ Signals = dict[str, Tensor]
 StepTap = Callable[[int, str, Tensor], Tensor]
 """A tap that is also told the step, counted in the order of reading."""
 
-MANY_STEPS = 8_000
+MANY_STEPS = 8_000  # in a batch that is only read, for a kernel to be worth compiling
+LONG_TRACE = 100  # steps, likewise
 
 # cuDNN would rather have the four tensors in one buffer; copying them costs microseconds at these sizes.
 warnings.filterwarnings("ignore", message="RNN module weights are not part of single contiguous chunk")
@@ -62,17 +65,37 @@ def scan(w: Weights, x: Tensor, state: State) -> tuple[Tensor, State]:
     return output, {name: value[0] for name, value in zip(w.cell.states, last, strict=True)}
 
 
-def train_scan(w: Weights, x: Tensor, state: State, lengths: Tensor) -> Tensor:
-    """The hidden states, by the fastest way for a batch to learn from or to score. Past `lengths` they mean nothing."""
+def train_scan(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Tensor, final: bool = False) -> Tensor:
+    """The hidden states, by the fastest way for a batch to learn from or to score. Past `lengths` they mean nothing.
+
+    With `final`, only the one after each sequence's last step: (batch, units). No `state` is zeros.
+    """
     batch, steps, _ = x.shape
     # A kernel takes a moment to compile, which only training or a large batch repays.
-    repays = w.weight_hh.requires_grad or (batch * steps >= MANY_STEPS and not x.requires_grad)
+    repays = w.weight_hh.requires_grad or (batch * steps >= MANY_STEPS and not getattr(x, "requires_grad", False))
     # oneDNN, which PyTorch uses for this one layer, is better at streaming large weights past a few rows or steps.
     units = w.weight_hh.shape[1]
-    fused_wins = _fused(w) is torch.lstm and units >= 128 and (batch < units // 16 or batch * steps < 2 * units)
-    if repays and not fused_wins and kernels.suits(w, x):
-        return kernels.scan(w, x, state, lengths)
-    return scan(w, x, state)[0]
+    fused_wins = units >= 128 and _fused(w) is torch.lstm and (batch < units // 16 or batch * steps < 2 * units)
+    if repays and not fused_wins and kernels.suits(w):
+        hidden = kernels.scan(w, x, state, lengths, final)
+        if hidden is not None:
+            return hidden
+    hidden, _ = scan(w, fetch(x), state or w.zeros(batch))
+    return take(hidden, lengths[:, None] - 1)[:, 0] if final else hidden
+
+
+def observe(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> tuple[Signals, Tensor, Tensor]:
+    """For one sequence: what `unroll` gives, then W·x and U·h without their biases."""
+    fused_wins = w.weight_hh.shape[1] > 512 and _fused(w) is torch.lstm  # it reads U with every thread
+    if (
+        not (tap or fused_wins)
+        and x.shape[1] >= LONG_TRACE
+        and kernels.suits(w)
+        and (found := kernels.record(w, x, state))
+    ):
+        return found
+    seen = unroll(w, x, state, tap) if tap else signals(w, x, state)
+    return seen, linear(x, w.weight_ih), linear(previous(seen["hidden"], state["hidden"]), w.weight_hh)
 
 
 def signals(w: Weights, x: Tensor, state: State) -> Signals:
@@ -99,6 +122,11 @@ def signals(w: Weights, x: Tensor, state: State) -> Signals:
 def previous(values: Tensor, first: Tensor) -> Tensor:
     """For each step, the value that the step before left."""
     return torch.cat([first[:, None], values[:, :-1]], 1)
+
+
+def take(x: Tensor, steps: Tensor) -> Tensor:
+    """`x[b, steps[b, t]]`, with steps out of range moved to the nearest end."""
+    return x.gather(1, steps.clamp(0, x.shape[1] - 1)[..., None].expand(-1, -1, x.shape[2]))
 
 
 def _fused(w: Weights) -> Callable[..., tuple[Tensor, ...]] | None:

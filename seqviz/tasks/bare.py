@@ -16,8 +16,7 @@ from seqviz.nets.architecture import ActivationName, Architecture
 from seqviz.nets.network import Batch, Network, Noise
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Task
-from seqviz.tasks.reading import Reading, Readout
-from seqviz.tasks.stepwise import CHOICES, likeliest
+from seqviz.tasks.reading import CHOICES, Reading, Readout, likeliest
 
 
 def _untrainable() -> NoReturn:
@@ -90,7 +89,7 @@ class Outputs(Bare):
             values[-1] = self.values(network.head(network.pool(top[None], reading.batch.lengths)))[0]
         shown = values.nanmean(0).argsort(descending=True)[:CHOICES].tolist() if chances else range(a.outputs)[:CHOICES]
         first = values[:, shown[0]].numpy()
-        best = likeliest(values, list(self.labels)) if chances else [[(self.labels[0], value)] for value in first]
+        best = likeliest(values, self.labels) if chances else [[(self.labels[0], value)] for value in first]
         best = [[] if np.isnan(row[0][1]) else row for row in best]
         return Readout(
             title="The outputs at each step" if a.readout == "steps" else "The outputs if the input ended here",

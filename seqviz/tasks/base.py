@@ -138,6 +138,6 @@ class Task(Spec):
 def outputs(network: Network, examples: Examples) -> Tensor:
     """The raw output of each example, in order, for a network that gives one for a whole sequence."""
     found = torch.empty(len(examples), network.architecture.outputs)
-    for rows in examples.by_length():
-        found[rows] = network(examples.batch(rows).to(network.device)).cpu()
+    if plan := list(examples.by_length()):
+        found[np.concatenate(plan)] = torch.cat([*map(network, examples.batches(plan, network.device))]).cpu().float()
     return found

@@ -22,7 +22,7 @@ from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Network, Noise
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role, Task, outputs
-from seqviz.tasks.reading import Reading, Readout, check_text, read
+from seqviz.tasks.reading import CHOICES, Reading, Readout, check_text, likeliest, read
 
 MAX_CUTS = 64
 """A network that looks ahead is run anew for each prefix, so a long text gets this many, evenly spaced."""
@@ -148,24 +148,20 @@ class Classify(Task):
                 chances[lengths - 1] = self.values(rerun(Batch(prefixes, lengths)))
         else:
             when, chances = "so far", self.values(network.head(top))
-        return self._describe(chances.numpy(), when)
+        return self._describe(chances, when)
 
-    def _describe(self, chances: np.ndarray, when: str) -> Readout:
-        binary = len(self.labels) == 2
-        ranked = np.argsort(-chances, axis=1)[:, :5]
-        names, values = np.array(self.labels, object)[ranked], np.take_along_axis(chances, ranked, 1)
-        firsts = zip(names[:, 0], values[:, 0].tolist(), strict=True)
-        verdicts = ["" if math.isnan(value) else f"{name} {value:.2f}" for name, value in firsts]
-        steps = () if binary else zip(verdicts, names.tolist(), values.tolist(), strict=True)
-        shown = [1] if binary else ranked[-1]
+    def _describe(self, found: Tensor, when: str) -> Readout:
+        binary, chances = len(self.labels) == 2, found.numpy()
+        choices = [[] if math.isnan(step[0][1]) else step for step in likeliest(found, self.labels)]
+        shown = [1] if binary else np.argsort(-chances[-1], kind="stable")[:CHOICES].tolist()
         return Readout(
             title=f"Chance of {self.labels[1] if binary else 'each class'} {when}",
             curves={self.labels[index]: chances[:, index] for index in shown},
             domain=(0.0, 1.0),
             tint=2 * chances[:, 1] - 1 if binary else chances[:, shown[0]],
             tint_key=(self.labels[0] if binary else "", self.labels[shown[0]]),
-            verdicts=verdicts,
-            choices=[list(zip(*row, strict=True)) if verdict else [] for verdict, *row in steps],
+            verdicts=[f"{step[0][0]} {step[0][1]:.2f}" if step else "" for step in choices],
+            choices=[] if binary else choices,
         )
 
 

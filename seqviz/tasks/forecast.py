@@ -135,7 +135,7 @@ class Forecast(Task):
     def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
         assert batch.targets is not None
         real = torch.arange(batch.inputs.shape[1], device=network.device) < batch.lengths[:, None]
-        return _loss(network(batch, noise=noise)[real], batch.targets[real])
+        return _losses(network(batch, noise=noise), batch.targets).where(real, 0).sum() / real.sum()
 
     @torch.no_grad()
     def score(self, network: Network, examples: Examples) -> dict[str, float]:
@@ -147,7 +147,7 @@ class Forecast(Task):
         targets = torch.tensor(examples.targets[examples.starts + examples.lengths - 1], dtype=torch.float32)
         scores = {
             "mae": self.change * float((found - targets)[:, 0].abs().mean()),
-            "loss": float(_loss(found, targets)),
+            "loss": float(_losses(found, targets).mean()),
         }
         if RAIN in self.columns:
             scores["brier"] = float((found.sigmoid() - targets)[:, 1].square().mean())
@@ -224,10 +224,12 @@ class Forecast(Task):
         )
 
 
-def _loss(outputs: Tensor, targets: Tensor) -> Tensor:
-    """Close to the absolute error of the change, plus the cross-entropy of rain."""
-    loss = smooth_l1_loss(outputs[:, 0], targets[:, 0], beta=0.2)
-    return loss + binary_cross_entropy_with_logits(outputs[:, 1], targets[:, 1]) if outputs.shape[1] > 1 else loss
+def _losses(outputs: Tensor, targets: Tensor) -> Tensor:
+    """For each day: close to the absolute error of the change, plus the cross-entropy of rain."""
+    losses = smooth_l1_loss(outputs[..., 0], targets[..., 0], beta=0.2, reduction="none")
+    if outputs.shape[-1] == 1:
+        return losses
+    return losses + binary_cross_entropy_with_logits(outputs[..., 1], targets[..., 1], reduction="none")
 
 
 def _compress(values: np.ndarray, columns: Sequence[str]) -> np.ndarray:

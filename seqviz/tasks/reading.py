@@ -13,6 +13,7 @@ from seqviz.errors import InputError
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch
 
+CHOICES = 5  # how many outputs a readout lists for a step
 MAX_STEPS = 5_000
 MAX_CHARACTERS = 200_000
 
@@ -48,6 +49,14 @@ class Readout:
     captions: list[str] = field(default_factory=list)  # a word under each token
     marks: dict[int, str] = field(default_factory=dict)  # steps worth a look, and why
     summary: str = ""  # the result as a whole, if the last verdict is not it
+
+
+def likeliest(chances: torch.Tensor, names: Sequence[str]) -> list[list[tuple[str, float]]]:
+    """For each row of (steps, outputs), the few likeliest by name, best first."""
+    count = min(CHOICES, chances.shape[1])
+    values, indices = (part.flatten().tolist() for part in chances.topk(count))
+    pairs = list(zip([names[index] for index in indices], values, strict=True))
+    return [pairs[at : at + count] for at in range(0, len(pairs), count)]
 
 
 def check_length(steps: int) -> None:

@@ -24,8 +24,8 @@ from seqviz.nets.network import Batch, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role
 from seqviz.tasks.columns import complete, nth_of_two, shortest
-from seqviz.tasks.reading import Reading, Readout, check_length, check_text
-from seqviz.tasks.stepwise import Stepwise, likeliest
+from seqviz.tasks.reading import Reading, Readout, check_length, check_text, likeliest
+from seqviz.tasks.stepwise import Stepwise
 
 MAX_CUTS = 128
 """Finding where looking ahead mattered takes a run for each word, so it is done for this many at the start."""
@@ -171,7 +171,7 @@ class Tag(Stepwise):
         found = []
         for number, given in enumerate(inputs):
             reading = self.read(network, given, Spec())
-            choices = likeliest(self.values(network(reading.batch))[0], list(self.tags))
+            choices = likeliest(self.values(network(reading.batch))[0], self.tags)
             found += [(number, word, *best[0]) for word, best in zip(reading.tokens, choices, strict=True)]
         return pd.DataFrame(found, columns=["input", "word", "tag", "probability"])
 
@@ -189,7 +189,7 @@ class Tag(Stepwise):
                 curves["if the text ended here"][step] = row[tag]
                 if (first := int(row.argmax())) != tag:
                     marks[step] = f"{self.tags[first]} if the text ended here; later words make it {self.tags[tag]}."
-        choices = likeliest(chances, list(self.tags))
+        choices = likeliest(chances, self.tags)
         captions = [best[0][0] for best in choices]
         return Readout(
             title="How sure it is of each tag",

@@ -55,9 +55,9 @@ class Window(Generate):
         starts = examples.starts + rng.integers(STRIDE, size=len(examples))
         return _windows(ids, np.minimum(starts, len(ids) - width - 1), width)
 
-    def answers(self, network: Network, batch: Batch, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
+    def asked(self, network: Network, batch: Batch, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
         assert batch.targets is not None
-        return network(batch, noise=noise), batch.targets
+        return network.features(batch, noise=noise), batch.targets
 
     def writes(self, architecture: Architecture) -> bool:
         return True

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from seqviz.errors import Spec
 from seqviz.nets.network import Batch, Network
-from seqviz.tasks.reading import Reading, Readout, check_length
-from seqviz.tasks.stepwise import Stepwise, likeliest
+from seqviz.tasks.reading import Reading, Readout, check_length, likeliest
+from seqviz.tasks.stepwise import Stepwise
 
 END = "<end>"
 PREVIEW_TEMPERATURES = (0.3, 0.8, 1.3)

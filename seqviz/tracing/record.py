@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
 from seqviz.errors import InputError
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.network import Network, Site
-from seqviz.nets.scan import Signals, previous, signals, unroll
+from seqviz.nets.scan import Signals, StepTap, observe, signals, unroll
 from seqviz.tasks.base import Task
 from seqviz.tasks.reading import Reading
 from seqviz.tracing.edits import Clamp, indices, tap_for
@@ -25,27 +24,31 @@ class Editor:
     edits: Sequence[Clamp] = ()
 
     def __call__(self, site: Site, w: Weights, x: Tensor, state: State) -> Signals:
+        tap = self.tap(site, w)
+        return unroll(w, x, state, tap) if tap else signals(w, x, state)
+
+    def tap(self, site: Site, w: Weights) -> StepTap | None:
         names = [signal.name for signal in w.cell.signals]
         edits = [edit for edit in self.edits if edit.reaches(site.layer, site.direction, names)]
-        return unroll(w, x, state, tap_for(edits, site)) if edits else signals(w, x, state)
+        return tap_for(edits, site) if edits else None
 
 
 @dataclass(frozen=True)
 class Recorder(Editor):
-    """An editor that also keeps what happened to the first sequence of the batch, which must not be padded."""
+    """An editor that also keeps what happened. The batch is one sequence, with no padding."""
 
     passes: list[Pass] = field(default_factory=list)
 
     def __call__(self, site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-        seen = super().__call__(site, w, x, state)
+        seen, wx, uh = observe(w, x, state, self.tap(site, w))
         blocks = (len(w.cell.blocks), -1)
 
         def in_order(values: Tensor) -> np.ndarray:
-            return _array(values[0] if site.direction == "forward" else values[0].flip(0))
+            return (values[0] if site.direction == "forward" else values[0].flip(0)).detach().cpu().numpy()
 
         terms = {
-            "Wx": in_order(linear(x, w.weight_ih).unflatten(-1, blocks)),
-            "Uh": in_order(linear(previous(seen["hidden"], state["hidden"]), w.weight_hh).unflatten(-1, blocks)),
+            "Wx": in_order(wx.unflatten(-1, blocks)),
+            "Uh": in_order(uh.unflatten(-1, blocks)),
             "bx": _array(w.bias_ih.view(blocks)),
             "bh": _array(w.bias_hh.view(blocks)),
         }
@@ -56,7 +59,7 @@ class Recorder(Editor):
             start=int(site.start[0]),
             signals={signal.name: in_order(seen[signal.name]) for signal in w.cell.signals},
             initial={name: _array(value[0]) for name, value in state.items()},
-            inputs=in_order(x),
+            inputs=in_order(x).copy(),
             terms=terms,
             activation=w.activation,
             gate_activation=w.gate_activation,

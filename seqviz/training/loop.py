@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import psutil
 import torch
+from torch import Tensor
 
 from seqviz.data.batching import Examples
 from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.nets.network import Batch, Network, Noise
 from seqviz.settings import Settings
+from seqviz.training import replay
 from seqviz.training.optimiser import Optimiser
 from seqviz.training.setup import Prepared, pick_device
 
@@ -50,6 +52,12 @@ class Trainer:
         if settings.vectors:
             self.network.tables[0].requires_grad_(False)
         self.optimiser = Optimiser([p for p in self.network.parameters() if p.requires_grad and p.numel()], settings)
+        self.noise = Noise(
+            torch.Generator(self.device), settings.input_dropout, settings.recurrent_dropout, settings.dropout
+        )
+        self.replay = (
+            replay.Replay(self._differentiate, self.noise.generator) if settings.device == "cuda-graphs" else None
+        )
         self.stride = 1 if self.device.type == "cpu" else GPU_STRIDE
         self.per_epoch = math.ceil(len(data.train) / settings.batch_size)
         epochs = settings.epochs or min(max(MIN_EPOCHS, math.ceil(MIN_UPDATES / self.per_epoch)), MAX_EPOCHS)
@@ -75,7 +83,7 @@ class Trainer:
             unread.append(self._step(batch))
             due = self.update * self.checks // self.total > (self.update - 1) * self.checks // self.total
             if due or self.update == 1 or len(unread) == self.stride:
-                loss, norm = (float(sum(column[1:], column[0])) / len(column) for column in zip(*unread, strict=True))
+                loss, norm = (torch.stack(unread).mean(0) if len(unread) > 1 else unread[0]).tolist()
                 self.seconds += time.perf_counter() - began
                 self._check(loss, norm)
                 yield Point(self.update, self.seconds, loss, norm, *(self._validate() if due else ()))
@@ -112,18 +120,22 @@ class Trainer:
             epoch, done = divmod(self.update, self.per_epoch)
             rng = np.random.default_rng([self.settings.seed, epoch])
             examples = self.data.task.epoch(self.data.train, rng)
-            yield from map(examples.batch, examples.shuffled(self.settings.batch_size, rng)[done:])
+            plan = examples.shuffled(self.settings.batch_size, rng)[done:]
+            yield from examples.batches(plan, self.device, replay.STEPS if self.replay else 1)
 
-    def _step(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
-        """The loss and the gradient's norm, still on the device."""
-        s = self.settings
-        generator = torch.Generator().manual_seed(hash((s.seed, self.update)) % 2**32)
-        noise = Noise(generator, s.input_dropout, s.recurrent_dropout, s.dropout)
-        rate = s.rate * min((self.update + 1) / (WARM_UP * self.total), 1 - self.update / self.total)
-        with torch.enable_grad():
-            loss = self.data.task.loss(self.network, self._hide_tokens(batch, generator).to(self.device), noise)
+    def _step(self, batch: Batch) -> Tensor:
+        """One update. Returns the loss and the gradient's norm, still on the device."""
+        self.noise.generator.manual_seed(hash((self.settings.seed, self.update)) % 2**32)
+        measures = (self.replay or self._differentiate)(batch)
+        share = min((self.update + 1) / (WARM_UP * self.total), 1 - self.update / self.total)
+        self.optimiser.step(self.settings.rate * share)
         self.update += 1
-        return loss.detach(), self.optimiser.step(loss, rate)
+        return measures
+
+    def _differentiate(self, batch: Batch) -> Tensor:
+        with torch.enable_grad():
+            loss = self.data.task.loss(self.network, self._hide_tokens(batch), self.noise)
+        return torch.stack([loss.detach(), self.optimiser.differentiate(loss)])
 
     def _check(self, loss: float, norm: float) -> None:
         """Stop a run that has diverged."""
@@ -155,12 +167,14 @@ class Trainer:
         task = self.data.task
         return scores[task.metric] * (1 if task.higher_is_better else -1), -scores["loss"]
 
-    def _hide_tokens(self, batch: Batch, generator: torch.Generator) -> Batch:
+    def _hide_tokens(self, batch: Batch) -> Batch:
         tokenizer, rate = self.data.task.tokenizer, self.settings.token_dropout
         if not rate or tokenizer is None or tokenizer.unknown is None:
             return batch
         ids = batch.inputs if batch.inputs.dim() == 2 else batch.inputs[..., 0]
-        ids.masked_fill_(torch.rand(ids.shape, generator=generator) < rate, tokenizer.unknown)
+        ids.masked_fill_(
+            torch.rand(ids.shape, generator=self.noise.generator, device=ids.device) < rate, tokenizer.unknown
+        )
         return batch
 
     def _copy(self) -> Network:

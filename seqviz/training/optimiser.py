@@ -29,9 +29,9 @@ class Optimiser:
         self.parts = [part.view_as(p) for p, part in zip(parameters, self.gradient.split(sizes), strict=True)]
         self.state = [torch.zeros_like(self.weights), torch.zeros_like(self.weights), self.weights.new_zeros(())]
 
-    def step(self, loss: Tensor, rate: float) -> Tensor:
-        """One update. Returns the gradient's norm before clipping, still on the device."""
-        s, gradient, (mean, square, count) = self.settings, self.gradient, self.state
+    def differentiate(self, loss: Tensor) -> Tensor:
+        """Set `gradient`, clipped. Returns its norm before clipping, still on the device."""
+        s, gradient = self.settings, self.gradient
         for part, found in zip(self.parts, torch.autograd.grad(loss, self.parameters), strict=True):
             if found.is_sparse:  # an embedding's: a row for each token read
                 add_rows(part.zero_(), found._indices()[0], found._values())
@@ -40,7 +40,11 @@ class Optimiser:
         norm = torch.dot(gradient, gradient).sqrt()
         if s.clip:
             gradient.mul_((s.clip / (norm + 1e-6)).clamp_(max=1))
-        weights, gradients = [self.weights], [gradient]
+        return norm
+
+    def step(self, rate: float) -> None:
+        """Move the weights along `gradient`."""
+        s, weights, gradients, (mean, square, count) = self.settings, [self.weights], [self.gradient], self.state
         common: dict[str, Any] = {"lr": rate, "weight_decay": s.weight_decay, "maximize": False, "foreach": False}
         if s.optimizer == "adam":
             adamw: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "decoupled_weight_decay": True}
@@ -51,4 +55,3 @@ class Optimiser:
             )
         else:
             sgd(weights, gradients, [mean], momentum=0.9, dampening=0, nesterov=False, **common)
-        return norm

@@ -38,6 +38,7 @@ def settings_for(data: Corpus | Source, **chosen: Any) -> Settings:
 
 def pick_device(name: str) -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    name = name.removesuffix("-graphs")
     if name == "auto":
         name = next(device for device, there in present.items() if there)
     if not present[name]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from seqviz import paths
+from seqviz.nets.kernels import never_wait
 from seqviz.runs.workspace import Workspace
 from seqviz.ui import caches, visitor
 from seqviz.ui.text import friendly
@@ -20,6 +21,7 @@ def page_path(name: str) -> str:
 
 def main() -> None:
     st.set_page_config("seqviz", str(_HERE / "icon.svg"), layout="wide", initial_sidebar_state=250)
+    never_wait.set()
     page = _navigation()
     st.logo(str(_HERE / "logo.svg"), icon_image=str(_HERE / "icon.svg"))
     st.html(_HERE / "app.css")

@@ -1,21 +1,26 @@
 """The compiled passes against the plain cell equations."""
 
+import threading
 from dataclasses import replace
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.nn.functional import cross_entropy, linear
 
 from seqviz.nets import kernels
 from seqviz.nets.architecture import Architecture, Layer
+from seqviz.nets.kernels import running
 from seqviz.nets.kernels.machine import Processor
+from seqviz.nets.lookup import Lookup, fetch
 from seqviz.nets.network import Network
-from seqviz.nets.scan import unroll
+from seqviz.nets.scan import observe, previous, train_scan, unroll
 from seqviz.settings import TRAINABLE
 from tests.builders import randomise
 
 KINDS = [*((cell, "tanh") for cell in TRAINABLE), ("rnn", "relu"), ("lstm", "relu")]
+PROCESSORS = [Processor(4, 16), Processor(4, 32), Processor(8, 16), Processor(16, 32)]
 
 
 def case(cell, activation, inputs, units, lengths, seed=0, scale=1.0):
@@ -28,16 +33,56 @@ def case(cell, activation, inputs, units, lengths, seed=0, scale=1.0):
     return replace(w, mask=mask), x.requires_grad_(), state, torch.tensor(lengths)
 
 
-def check(w, x, state, lengths, processor=None):
+def looked_up(cell, rows, width, units, lengths, seed=0):
+    """Every third has input dropout, and every fourth a frozen table and no starting state."""
+    w, x, state, lengths = case(cell, "tanh", width or rows, units, lengths, seed)
+    generator = torch.Generator().manual_seed(seed)
+    table = torch.randn(rows, width, generator=generator).requires_grad_(width > 0 and seed % 4 != 3)
+    mask = (torch.rand(x[:, :1].shape, generator=generator) > 0.3) / 0.7 if seed % 3 == 1 else None
+    ids = torch.randint(rows, x.shape[:2], generator=generator)
+    return w, Lookup(table, ids, mask), None if seed % 4 == 3 else state, lengths
+
+
+def head(rows, width, outputs, scale=1.0):
+    generator = torch.Generator().manual_seed(rows)
+    shapes = (rows, width), (outputs, width), (outputs,)
+    tensors = [torch.randn(shape, generator=generator).mul(scale**0.5 / 2).requires_grad_() for shape in shapes]
+    return *tensors, torch.randint(outputs, (rows,), generator=generator)
+
+
+def check_gradients(fast, plain, leaves):
+    weight = torch.randn(plain.shape, generator=torch.Generator().manual_seed(1))
+    leaves = [leaf for leaf in leaves if leaf.requires_grad]
+    for got, expected in zip(*(torch.autograd.grad(out, leaves, weight) for out in (fast, plain)), strict=True):
+        scale = max(1 if plain.dim() else 1e-3, expected.to_dense().abs().max().item())
+        torch.testing.assert_close(got.to_dense(), expected.to_dense(), atol=2e-5 * scale, rtol=0)
+
+
+def check(w, x, state, lengths, processor=None, final=False):
+    plain = unroll(w, fetch(x), state or w.zeros(len(lengths)))["hidden"]
     real = (torch.arange(x.shape[1]) < lengths[:, None])[..., None]
-    plain, fast = unroll(w, x, state)["hidden"] * real, kernels.scan(w, x, state, lengths, processor)
+    plain = plain[range(len(lengths)), lengths - 1] if final else plain * real
+    fast = kernels.scan(w, x, state, lengths, final, processor)
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
     with torch.no_grad():
-        assert torch.equal(kernels.scan(w, x, state, lengths, processor), fast)
-    weight = torch.randn(plain.shape, generator=torch.Generator().manual_seed(1))
-    leaves = [w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, *state.values(), *([x] if x.requires_grad else [])]
-    for got, expected in zip(*(torch.autograd.grad(out, leaves, weight) for out in (fast, plain)), strict=True):
-        torch.testing.assert_close(got, expected, atol=2e-5 * max(1, expected.abs().max().item()), rtol=0)
+        assert torch.equal(kernels.scan(w, x, state, lengths, final, processor), fast)
+    inputs = x.table if isinstance(x, Lookup) else x
+    check_gradients(fast, plain, [w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, *(state or {}).values(), inputs])
+
+
+@torch.no_grad()
+def check_record(w, x, state, processor=None):
+    seen = unroll(w, x, state)
+    products = linear(x, w.weight_ih), linear(previous(seen["hidden"], state["hidden"]), w.weight_hh)
+    torch.testing.assert_close(kernels.record(w, x, state, processor), (seen, *products), atol=1e-5, rtol=1e-5)
+
+
+def check_loss(rows, width, outputs, scale=1.0, processor=None):
+    *leaves, targets = head(rows, width, outputs, scale)
+    fast, plain = kernels.cross_entropy(*leaves, targets, processor), cross_entropy(linear(*leaves), targets)
+    assert type(fast.grad_fn) is not type(plain.grad_fn)
+    torch.testing.assert_close(fast, plain, atol=1e-6, rtol=1e-5)
+    check_gradients(fast, plain, leaves)
 
 
 @pytest.mark.parametrize(("cell", "activation"), KINDS)
@@ -51,11 +96,82 @@ def test_values_and_gradients_match_with_ragged_lengths(cell, activation, size, 
     check(*case(cell, activation, *size, lengths, seed))
 
 
-@pytest.mark.parametrize(
-    "processor", [Processor(4, 16), Processor(4, 32), Processor(8, 16), Processor(16, 32)], ids=str
+@pytest.mark.parametrize("cell", TRAINABLE)
+@settings(max_examples=12)
+@given(
+    st.sampled_from([(7, 0, 16), (7, 5, 20), (300, 16, 16), (300, 5, 16)]),
+    st.lists(st.integers(1, 40), min_size=1, max_size=40),
+    st.integers(0, 9),
+    st.booleans(),
 )
+def test_vectors_may_be_read_from_their_table_and_only_the_final_state_kept(cell, size, lengths, seed, final):
+    check(*looked_up(cell, *size, lengths, seed), final=final)
+
+
+@pytest.mark.parametrize("rows", [7, 300])
+@pytest.mark.parametrize("wrong", [-1, 300])
+def test_an_id_outside_the_table_is_refused(rows, wrong):
+    w, x, state, lengths = looked_up("gru", rows, 16, 16, [4, 4])
+    x.ids[1, 2] = wrong
+    with pytest.raises(IndexError):
+        kernels.scan(w, x, state, lengths)
+
+
+@pytest.mark.parametrize(("cell", "activation"), KINDS)
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 30), st.integers(0, 9))
+def test_a_recording_has_every_signal_and_both_products(cell, activation, inputs, units, steps, seed):
+    check_record(*case(cell, activation, inputs, units, [steps], 2 * seed)[:3])
+
+
+def test_gates_are_as_exact_as_float32_allows_however_small_and_stay_within_their_range():
+    w, _, _, _ = case("lstm", "tanh", 1, 1, [1])
+    w = replace(
+        w, weight_ih=torch.ones(4, 1), weight_hh=torch.zeros(4, 1), bias_ih=torch.zeros(4), bias_hh=torch.zeros(4)
+    )
+    x = torch.cat([torch.linspace(-39, 39, 200_001), torch.tensor([-torch.inf, -1e30, 1e30, torch.inf, torch.nan])])
+    seen, _, _ = kernels.record(w, x.view(1, -1, 1), w.zeros(1))
+    for name, exact in (("forget", x.double().sigmoid()), ("candidate", x.double().tanh())):
+        torch.testing.assert_close(seen[name].flatten().double(), exact, atol=0, rtol=5e-7, equal_nan=True)
+        assert seen[name][0, :-1].abs().max() == 1
+
+
+@settings(max_examples=12)
+@given(st.integers(512, 2100), st.sampled_from([(16, 1), (16, 16), (48, 66)]), st.sampled_from([0.1, 1.0, 100.0]))
+def test_the_fused_output_layer_gives_pytorchs_loss_and_gradients(rows, size, scale):
+    check_loss(rows, *size, scale)
+
+
+def test_the_fused_output_layer_keeps_a_nan_and_leaves_odd_targets_to_pytorch():
+    x, weight, bias, targets = head(600, 16, 5)
+    targets[3] = -100
+    assert kernels.cross_entropy(x, weight, bias, targets) == cross_entropy(linear(x, weight, bias), targets)
+    with pytest.raises(IndexError):
+        kernels.cross_entropy(x, weight, bias, targets.abs())
+    x.data[7, 2] = torch.nan
+    assert kernels.cross_entropy(x, weight, bias, targets.clamp(0)).isnan()
+
+
+@torch.no_grad()
+def test_a_page_gets_its_answer_while_a_kernel_is_still_compiling():
+    w, x, state, lengths = case("gru", "tanh", 3, 16, [8000])
+    w, x = replace(w, weight_hh=w.weight_hh.detach()), x.detach()
+    running.kernel.cache_clear()
+    kernels.never_wait.set()
+    with running._compiling:  # no kernel can be finished
+        assert kernels.record(w, x, state) is None and kernels.scan(w, x, state, lengths) is None
+        early = observe(w, x, state), train_scan(w, x, state, lengths, final=True)
+    for thread in threading.enumerate():
+        if thread.name == "seqviz-compile":
+            thread.join()
+    torch.testing.assert_close((kernels.record(w, x, state), kernels.scan(w, x, state, lengths, final=True)), early)
+
+
+@pytest.mark.parametrize("processor", PROCESSORS, ids=str)
 def test_every_vector_width_gives_the_same(processor):
     check(*case("gru", "tanh", 9, 24, [30, 7, 1, 19] * 5, seed=1), processor)
+    check(*looked_up("lstm", 300, 16, 24, [9, 2, 5], seed=1), processor, final=True)
+    check_record(*case("gru", "tanh", 9, 21, [30])[:3], processor)
+    check_loss(515, 32, 19, processor=processor)
 
 
 @pytest.mark.parametrize("batch", [3, 131, 260])
@@ -87,10 +203,9 @@ def test_a_nan_stays_a_nan_and_stays_in_its_sequence(cell, activation):
 
 
 def test_a_cell_that_is_not_one_product_and_unit_work_is_left_to_pytorch():
-    w, x, _, _ = case("gru-reset-before", "tanh", 2, 4, [3])
-    assert not kernels.suits(w, x)
-    w, x, _, _ = case("gru", "tanh", 2, 4, [3])
-    assert kernels.suits(w, x) and not kernels.suits(w, x.double())
+    assert not kernels.suits(case("gru-reset-before", "tanh", 2, 4, [3])[0])
+    w = case("gru", "tanh", 2, 4, [3])[0]
+    assert kernels.suits(w) and not kernels.suits(replace(w, weight_hh=w.weight_hh.double()))
 
 
 @pytest.mark.parametrize("width", [1, 6, 32, 72])

@@ -1,12 +1,17 @@
 """These run wherever PyTorch finds CUDA or MPS."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
 
 import seqviz
+from seqviz import paths
+from seqviz.data.corpora import source
 from seqviz.settings import TRAINABLE
-from seqviz.training.setup import pick_device
+from seqviz.training.cache import Cache
+from seqviz.training.setup import pick_device, settings_for
 
 DEVICE = pick_device("auto")
 pytestmark = pytest.mark.skipif(DEVICE.type == "cpu", reason="needs a GPU")
@@ -26,6 +31,20 @@ def test_other_tasks_learn_on_the_gpu_as_on_the_cpu(data):
         seqviz.train(data, epochs=2, device=device).card.scores[data]["loss"] for device in (DEVICE.type, "cpu")
     )
     assert gpu == pytest.approx(cpu, rel=0.25)
+
+
+@pytest.mark.skipif(DEVICE.type != "cuda", reason="needs CUDA")
+@pytest.mark.parametrize("data", ["recall-4", "dates", "weather"])
+@pytest.mark.parametrize("chosen", [{}, {"cell": "gru", "layers": 2, "recurrent_dropout": 0.1}], ids=str)
+def test_cuda_graphs_follow_plain_updates(data, chosen):
+    corpus = source(data).load(paths.data())
+    curves = []
+    for device in ("cuda", "cuda-graphs"):
+        run = Cache().trainer(corpus, settings_for(corpus, device=device, dropout=0.0, input_dropout=0.2, **chosen))
+        run.stride = 1
+        curves.append([point.loss for point in islice(run.run(), 30)])
+    assert any(run.replay.graphs.values())
+    np.testing.assert_allclose(*curves, rtol=0.05)
 
 
 @pytest.mark.parametrize("kind", [torch.nn.RNN, torch.nn.GRU, torch.nn.LSTM])

@@ -80,7 +80,8 @@ def test_the_optimisers_and_clipping_are_pytorchs(name, build):
     ours, theirs = ([torch.arange(6.0).view(2, 3).requires_grad_(), torch.ones(4).requires_grad_()] for _ in range(2))
     optimiser, reference = Optimiser(ours, seqviz.Settings(optimizer=name, weight_decay=0.2, clip=2)), build(theirs)
     for _ in range(5):
-        norm = optimiser.step(sum(p.sin().sum() for p in ours), 0.1)
+        norm = optimiser.differentiate(sum(p.sin().sum() for p in ours))
+        optimiser.step(0.1)
         reference.zero_grad()
         sum(p.sin().sum() for p in theirs).backward()
         torch.testing.assert_close(norm, torch.nn.utils.clip_grad_norm_(theirs, 2))

@@ -1,5 +1,6 @@
 """The two kinds of work in a step, as machine code: matrix products, and the cell's equations unit by unit."""
 
+import math
 from typing import Any, NamedTuple
 
 from seqviz.nets.kernels.machine import Code, Int, Pointer, Variable
@@ -13,11 +14,16 @@ _P = (
 _Q = (1.19825839466702e-06, 1.18534705686654e-04, 2.26843463243900e-03, 4.89352518554385e-03)
 _FLAT = 7.99881172180175781
 
+# eˣ as 2ⁿ·eʳ with |r| ≤ ln(2)/2, where this polynomial (a Chebyshev fit) is right to 1e-7.
+_EXP = (0.00833383795, 0.0418985779, 0.166668864, 0.499991426, 1.0, 1.0)
+_EXP_RANGE = 40.0  # so that no product of two gates is a denormal number, which is slow
+_ROUNDER = 1.5 * 2**23 + 127  # a sum with it has no bits left for a fraction
+
 
 class Matrix(NamedTuple):
     at: Pointer
-    down: int  # floats from one row to the next; 0 repeats one row
-    across: int = 1
+    down: Int | int  # floats from one row to the next; 0 repeats one row
+    across: Int | int = 1
 
     def row(self, index: Int | int) -> Pointer:
         return self.at + self.at.code.int(index) * self.down
@@ -36,7 +42,8 @@ def product(
     """out = a·b + plus, where `size` is (rows, inner, columns). Each tile of `out` stays in registers throughout."""
     rows, inner, columns = size
     roomy = code.processor.registers > 16
-    wide = next(count for count in ((4, 3, 2, 1) if roomy else (3, 2, 1)) if columns % (count * code.lanes) == 0)
+    widths = (8, 4, 2, 1) if rows == 1 else (4, 3, 2, 1) if roomy else (3, 2, 1)
+    wide = next(count for count in widths if columns % (count * code.lanes) == 0)
     tall = 8 if wide <= 1 + roomy else 4
     offsets = range(0, wide * code.lanes, code.lanes)
     heights = [tall, tall // 2, 1] if isinstance(rows, Int) else [next(n for n in (tall, 4, 1) if rows % n == 0)]
@@ -54,7 +61,7 @@ def product(
                     here, there = left + k * a.across, right + k * b.down
                     vectors = [there[c] for c in offsets]
                     for r, row in enumerate(sums):
-                        factor = (here + r * a.down).spread()
+                        factor = (here + a.down * r).spread()
                         for total, vector in zip(row, vectors, strict=True):
                             total.set(code.multiply_add(factor, vector, total.get()))
                 for r, row in enumerate(sums):
@@ -64,18 +71,31 @@ def product(
                 done.set(top + height)
 
 
+def add_columns(code: Code, sums: Pointer, a: Matrix, rows: Int, columns: int) -> None:
+    """Add the sum of each column of `a` to `sums`."""
+    offsets = range(0, math.gcd(columns, 8 * code.lanes), code.lanes)
+    with code.for_(columns, len(offsets) * code.lanes) as column:
+        totals = {c: Variable(code, (sums + column)[c]) for c in offsets}
+        with code.for_(rows) as row:
+            for c, total in totals.items():
+                total.set(code.builder.fadd(total.get(), (a.row(row) + column)[c]))
+        for c, total in totals.items():
+            (sums + column)[c] = total.get()
+
+
 def evaluate(code: Code, node: Node, known: dict[Node, Any]) -> Any:
     """The vector of values for `node`. `known` holds its leaves, and gains all that is computed on the way."""
     if node not in known:
         if node[0] == "constant":
             return code.constant(node[1])
         operands = [evaluate(code, operand, known) for operand in node[1:]]
-        x, zero, half = operands[0], code.constant(0), code.constant(0.5)
+        x, zero, one = operands[0], code.constant(0), code.constant(1)
         match node[0]:
             case "tanh":
                 known[node] = _tanh(code, x)
             case "sigmoid":
-                known[node] = code.multiply_add(_tanh(code, code.builder.fmul(x, half)), half, half)
+                opening = code.builder.fdiv(one, code.builder.fadd(one, exp(code, code.builder.fneg(x))))
+                known[node] = code.where(x, "<", -_EXP_RANGE, zero, opening)
             case "relu":
                 known[node] = code.where(x, "<", 0, zero, x)
             case "where_positive":
@@ -90,14 +110,28 @@ def flushed(code: Code, x: Any) -> Any:
     return code.where(x, "<", 1e-19, code.where(x, ">", -1e-19, code.constant(0), x), x)
 
 
+def exp(code: Code, x: Any) -> Any:
+    """eˣ, level beyond ±40."""
+    x = _clamp(code, x, _EXP_RANGE)
+    rounded = code.multiply_add(x, code.constant(1 / math.log(2)), code.constant(_ROUNDER))
+    rest = code.multiply_add(code.builder.fsub(rounded, code.constant(_ROUNDER)), code.constant(-math.log(2)), x)
+    return code.builder.fmul(_polynomial(code, _EXP, rest), code.power_of_two(rounded))
+
+
 def _tanh(code: Code, x: Any) -> Any:
-    x = code.where(x, ">", _FLAT, code.constant(_FLAT), code.where(x, "<", -_FLAT, code.constant(-_FLAT), x))
+    x = _clamp(code, x, _FLAT)
     square = code.builder.fmul(x, x)
+    return code.builder.fdiv(code.builder.fmul(x, _polynomial(code, _P, square)), _polynomial(code, _Q, square))
 
-    def polynomial(coefficients: tuple[float, ...]) -> Any:
-        total = code.constant(coefficients[0])
-        for coefficient in coefficients[1:]:
-            total = code.multiply_add(total, square, code.constant(coefficient))
-        return total
 
-    return code.builder.fdiv(code.builder.fmul(x, polynomial(_P)), polynomial(_Q))
+def _clamp(code: Code, x: Any, limit: float) -> Any:
+    """In two steps, each of which is one instruction on x86. A NaN stays."""
+    x = code.where(x, "<", -limit, code.constant(-limit), x)
+    return code.where(x, ">", limit, code.constant(limit), x)
+
+
+def _polynomial(code: Code, coefficients: tuple[float, ...], x: Any) -> Any:
+    total = code.constant(coefficients[0])
+    for coefficient in coefficients[1:]:
+        total = code.multiply_add(total, x, code.constant(coefficient))
+    return total

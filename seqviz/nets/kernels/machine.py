@@ -11,6 +11,7 @@ from typing import Any
 from llvmlite import binding, ir
 
 I64, I32, F32 = ir.IntType(64), ir.IntType(32), ir.FloatType()
+LINE = 16  # floats in a cache line
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ class Int:
         builder = self.code.builder
         return Int(self.code, builder.zext(builder.icmp_signed("<", self.value, self.code.int(other).value), I64))
 
+    def at_most(self, limit: "Int | int") -> "Int":
+        return (self - limit) * (self < limit) + limit
+
     def floats(self) -> "Pointer":
         """The floats at this address."""
         return Pointer(self.code, self.code.builder.inttoptr(self.value, F32.as_pointer()))
@@ -79,6 +83,15 @@ class Pointer:
 
     def __setitem__(self, offset: Int | int, vector: Any) -> None:
         self.code.builder.store(vector, self._vector(offset), align=4)
+
+    def put(self, vector: Any) -> None:
+        """Write the first lane alone."""
+        self.code.builder.store(self.code.builder.extract_element(vector, I32(0)), self.value)
+
+    def prefetch(self, count: int) -> None:
+        """Ask for the next `count` floats to be brought near, for writing. The address need not be valid."""
+        for offset in range(0, count, LINE):
+            self.code.call("llvm.prefetch.p0", ir.VoidType(), (self + offset).value, I32(1), I32(2), I32(1))
 
     def spread(self) -> Any:
         """The one float here, in every lane."""
@@ -119,14 +132,39 @@ class Code:
     def constant(self, value: float) -> Any:
         return self.vector([value] * self.lanes)
 
-    def take_ticket(self) -> Int:
-        """The first argument, which is raised by one in the same step, so that threads can share out the work."""
-        return Int(self, self.builder.atomic_rmw("add", self.function.args[0], I64(1), "monotonic"))
-
     def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
-        name = f"llvm.fmuladd.v{self.lanes}f32"
-        kind = ir.FunctionType(self.vector, [self.vector] * 3)
-        return self.builder.call(self.module.globals.get(name) or ir.Function(self.module, kind, name), [a, b, c])
+        return self.call(f"llvm.fmuladd.v{self.lanes}f32", self.vector, a, b, c)
+
+    def call(self, name: str, result: Any, *operands: Any) -> Any:
+        """One of LLVM's own functions."""
+        kind = ir.FunctionType(result, [operand.type for operand in operands])
+        return self.builder.call(self.module.globals.get(name) or ir.Function(self.module, kind, name), operands)
+
+    def fill(self, target: Pointer, source: Pointer | None, count: Any, factor: Pointer | None = None) -> None:
+        """target = source × factor, over `count` floats. No source is zeros."""
+        with self.for_(count, self.lanes) as at:
+            value = source[at] if source else self.constant(0)
+            target[at] = self.builder.fmul(value, factor[at]) if factor else value
+
+    def add_to(self, target: Pointer, source: Pointer, count: Any) -> None:
+        with self.for_(count, self.lanes) as at:
+            target[at] = self.builder.fadd(target[at], source[at])
+
+    def larger(self, a: Any, b: Any) -> Any:
+        return self.builder.select(self.builder.fcmp_ordered(">", a, b), a, b)
+
+    def across(self, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
+        """All the lanes joined into one value, in every lane."""
+        for bit in range(self.lanes.bit_length() - 1):
+            partners = ir.VectorType(I32, self.lanes)([lane ^ 1 << bit for lane in range(self.lanes)])
+            vector = join(vector, self.builder.shuffle_vector(vector, vector, partners))
+        return vector
+
+    def power_of_two(self, rounded: Any) -> Any:
+        """2ⁿ, from a float whose lowest bits hold n + 127."""
+        whole = ir.VectorType(I32, self.lanes)
+        shifted = self.builder.shl(self.builder.bitcast(rounded, whole), whole([23] * self.lanes))
+        return self.builder.bitcast(shifted, self.vector)
 
     def where(self, a: Any, comparison: str, limit: float, then: Any, otherwise: Any) -> Any:
         """A NaN fails every comparison, so it takes `otherwise`."""
@@ -154,6 +192,18 @@ class Code:
         with self.while_(lambda: index.get() < stop):
             yield index.get()
             index.set(index.get() + step)
+
+    @contextmanager
+    def each_part(self) -> Iterator[Int]:
+        """The parts that fall to this thread. The first argument counts those taken, and the second is their number."""
+
+        def take() -> Int:
+            return Int(self, self.builder.atomic_rmw("add", self.function.args[0], I64(1), "monotonic"))
+
+        ticket = Variable(self, take())
+        with self.while_(lambda: ticket.get() < self.arguments.int_at(1)):
+            yield ticket.get()
+            ticket.set(take())
 
     def compile(self) -> "Compiled":
         self.builder.ret_void()

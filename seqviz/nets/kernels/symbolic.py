@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, cast
 
-from seqviz.nets.anatomy import Cell
+import torch
+
+from seqviz.nets.anatomy import Cell, Weights
 
 Node = tuple[Any, ...]
 """An operation and its operands, for one unit. Leaves are ("wx", block), ("uh", block), ("state", name),
@@ -76,6 +78,7 @@ class _Weights:
 @dataclass(frozen=True, eq=False)
 class Equations:
     blocks: int
+    signals: dict[str, Node]  # all that the step taps
     after: dict[str, Node]  # each state after the step
     gradients: dict[Node, Node]  # of each leaf, from the gradients of the states after the step
     saved: tuple[Node, ...]  # what the backward pass needs kept from the forward pass
@@ -85,8 +88,9 @@ class Equations:
 def _derive(step: Any, blocks: int, states: tuple[str, ...], activation: str) -> Equations | None:
     wx = _Symbol(tuple(("wx", block) for block in range(blocks)))
     before = {name: _Symbol((("state", name),)) for name in states}
+    tapped: dict[str, _Symbol] = {}
     try:
-        symbols = step(_Weights(blocks, activation), wx, before, lambda _, value: value)
+        symbols = step(_Weights(blocks, activation), wx, before, tapped.setdefault)
     except (_NotElementwise, AttributeError, TypeError):  # the cell uses more of PyTorch than the symbols offer
         return None
     after = {name: cast(_Symbol, symbols[name]).nodes[0] for name in states}
@@ -96,12 +100,19 @@ def _derive(step: Any, blocks: int, states: tuple[str, ...], activation: str) ->
     # Squashed values and leaves are kept; sums and products of them are cheaper to compute again.
     kept = (*SQUASHES, "wx", "uh", "state")
     saved = tuple(node for node in _in_order(gradients.values(), stop=kept) if node[0] in kept)
-    return Equations(blocks, after, gradients, saved)
+    return Equations(blocks, {name: value.nodes[0] for name, value in tapped.items()} | after, after, gradients, saved)
 
 
 def equations(cell: Cell, activation: str) -> Equations | None:
     """None if the step is more than one product with U followed by work on each unit alone."""
     return _derive(cell.step, len(cell.blocks), cell.states, activation) if activation in SQUASHES else None
+
+
+def suits(w: Weights) -> bool:
+    """Whether there are kernels for this layer."""
+    plain = w.gate_activation == "sigmoid" and w.weight_hr is None and w.weight_hh.dtype == torch.float32
+    here = w.weight_hh.is_cpu and not torch.is_autocast_enabled("cpu")
+    return plain and here and equations(w.cell, w.activation) is not None
 
 
 def _in_order(roots: Iterable[Node], stop: tuple[str, ...] = ()) -> list[Node]:

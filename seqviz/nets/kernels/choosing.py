@@ -1,0 +1,98 @@
+"""An output layer and its cross-entropy in one pass, gradients included.
+
+Apart, the three products and the softmax take longer than the recurrent layer of a character model does.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from seqviz.nets.kernels.arithmetic import Matrix, add_columns, exp, product
+from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor, Variable
+from seqviz.nets.kernels.rows import within
+from seqviz.nets.kernels.running import kernel
+
+ARGUMENTS = ("parts", "rows", "share", "x", "targets", "W", "turned", "bias", "logits", "losses", "d_x", "sums")
+"""A part is `share` rows. `turned` is W transposed; it and `bias` are padded to whole vectors."""
+
+BLOCK = 48  # rows whose logits are held at once
+MANY_ROWS = 512  # below this, PyTorch is as fast
+MOST_WEIGHTS = 2**21  # above this, each part's own sum of their gradient costs most of the gain
+
+
+def cross_entropy(
+    x: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, processor: Processor | None = None
+) -> Tensor:
+    """`cross_entropy(linear(x, weight, bias), targets)`, by a kernel where that is faster."""
+    processor, (outputs, width) = processor or Processor.here(), weight.shape
+    plain = x.is_cpu and x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    fits = x.shape == (*targets.shape, width) and targets.dim() == 1 and not width % processor.lanes
+    wins = x.requires_grad and targets.shape[0] >= MANY_ROWS and outputs * width <= MOST_WEIGHTS
+    if not (plain and fits and wins and within(targets, outputs)):
+        return functional.cross_entropy(functional.linear(x, weight, bias), targets)
+    loss: Tensor = _Loss.apply(x, weight, bias, targets, processor)
+    return loss
+
+
+class _Loss(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, W: Tensor, bias: Tensor, targets: Tensor, processor: Processor) -> Tensor:
+        (rows, width), outputs = x.shape, W.shape[0]
+        more, parts = -outputs % processor.lanes, 2 * min(rows // MANY_ROWS, 4)
+        turned, padded = functional.pad(W.t(), (0, more)), functional.pad(bias, (0, more), value=-torch.inf)
+        given = (tensor.contiguous() for tensor in (x, targets, W, turned, padded))
+        logits, losses = x.new_empty(parts, BLOCK, outputs + more), x.new_empty(2, rows)
+        d_x, sums = x.new_empty(rows, width), x.new_empty(parts, outputs * width + outputs + more)
+        kernel(_build, width, outputs, processor)(parts, rows, -(-rows // parts), *given, logits, losses, d_x, sums)
+        d_W, d_bias, _ = sums.sum(0).split_with_sizes([outputs * width, outputs, more])
+        ctx.save_for_backward(d_x, d_W.view_as(W), d_bias)
+        return (losses[0].log() + losses[1]).mean()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        each = gradients[0] / ctx.saved_tensors[0].shape[0]
+        return *(found * each for found in ctx.saved_tensors), None, None
+
+
+def _build(width: int, outputs: int, processor: Processor) -> Compiled:
+    """A row's loss is the logarithm of `losses[0]`, plus `losses[1]`. The gradients are those of the losses' sum."""
+    code, stride = Code(processor), outputs + -outputs % processor.lanes
+    given = {name: code.arguments.int_at(index) for index, name in enumerate(ARGUMENTS, 1)}
+    x, d_x, W = (Matrix(given[name].floats(), width) for name in ("x", "d_x", "W"))
+    turned, bias = Matrix(given["turned"].floats(), stride), Matrix(given["bias"].floats(), 0)
+    with code.each_part() as part:
+        logits = Matrix(given["logits"].floats() + part * (BLOCK * stride), stride)
+        d_W = Matrix(given["sums"].floats() + part * (outputs * width + stride), width)
+        code.fill(d_W.at, None, outputs * width + stride)
+        end = given["rows"].at_most((part + 1) * given["share"])
+        with code.for_(end, BLOCK, part * given["share"]) as top:
+            count = (end - top).at_most(BLOCK)
+            product(code, logits, x.from_row(top), turned, bias, (count, width, stride))
+            with code.for_(count) as row:
+                losses = given["losses"].floats() + top + row
+                _soften(
+                    code, logits.row(row), stride, given["targets"].int_at(top + row), losses, losses + given["rows"]
+                )
+            product(code, d_x.from_row(top), logits, W, None, (count, outputs, width))
+            product(code, d_W, logits.transposed, x.from_row(top), d_W, (code.int(outputs), count, width))
+            add_columns(code, d_W.row(outputs), logits, count, stride)
+    return code.compile()
+
+
+def _soften(code: Code, logits: Pointer, count: int, target: Int, total_at: Pointer, gap_at: Pointer) -> None:
+    """Turn one row of logits into their gradient: the softmax, less 1 at the target."""
+    builder, highest, total = code.builder, Variable(code, logits[0]), Variable(code, code.constant(0))
+    with code.for_(count, code.lanes) as at:
+        highest.set(code.larger(highest.get(), logits[at]))
+    peak = code.across(highest.get(), code.larger)
+    gap_at.put(builder.fsub(peak, (logits + target).spread()))
+    with code.for_(count, code.lanes) as at:
+        logits[at] = weight = exp(code, builder.fsub(logits[at], peak))
+        total.set(builder.fadd(total.get(), weight))
+    total_at.put(whole := code.across(total.get(), builder.fadd))
+    share = builder.fdiv(code.constant(1), whole)
+    with code.for_(count, code.lanes) as at:
+        logits[at] = builder.fmul(logits[at], share)
+    (logits + target).put(builder.fsub((logits + target).spread(), code.constant(1)))

@@ -1,0 +1,80 @@
+"""Compiling each kernel once, and running it on PyTorch's threads."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Hashable
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqviz.nets.kernels.machine import LINE, Compiled
+
+ROOM = 2**23  # floats
+
+_compiling = threading.Lock()
+_spare: list[Tensor] = []  # fresh memory costs more to touch than to compute on
+
+never_wait = threading.Event()
+"""Set by a process that draws pages: there PyTorch does a kernel's work until the kernel has compiled."""
+
+
+class Kernel:
+    def __init__(self, build: Callable[[], Compiled]) -> None:
+        self._build, self._started = build, False
+        self._compiled: Compiled | None = None
+
+    def compile(self) -> Compiled:
+        if self._compiled is None:
+            with _compiling:
+                self._compiled = self._compiled or self._build()
+        return self._compiled
+
+    def ready(self) -> bool:
+        """Whether to use it now. If not, it is compiling in the background."""
+        if self._compiled or not never_wait.is_set():
+            return True
+        if not self._started:
+            self._started = True
+            threading.Thread(target=self.compile, name="seqviz-compile").start()
+        return False
+
+    def __call__(self, parts: int, *rest: Any) -> None:
+        """Run it on whole numbers and contiguous tensors, whose shapes the caller has checked."""
+        run, values = self.compile().run, [value if type(value) is int else value.data_ptr() for value in rest]
+        arguments = (ctypes.c_int64 * (2 + len(values)))(0, parts, *values)
+        threads = torch.get_num_threads()
+        if parts > 1 and threads > 1 and (parallel := _openmp()):
+            parallel(run, arguments, threads, 0)
+        else:
+            run(arguments)
+
+
+@lru_cache(maxsize=256)
+def kernel(build: Callable[..., Compiled], *arguments: Hashable) -> Kernel:
+    return Kernel(lambda: build(*arguments))
+
+
+@cache
+def _openmp() -> Any:
+    """PyTorch's own threads, where they can be borrowed. A second pool would fight them, as they spin while idle."""
+    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+
+
+def borrow(size: int) -> Tensor:
+    """At least `size` floats of working memory."""
+    try:
+        if (spare := _spare.pop()).shape[0] >= size:
+            return spare
+    except IndexError:
+        pass
+    # Room to grow costs nothing until it is touched. NumPy asks Linux for huge pages, and PyTorch does not.
+    values = np.empty(size + min(3 * size, ROOM) + LINE, np.float32)
+    return torch.from_numpy(values[-values.ctypes.data // 4 % LINE :])
+
+
+def give_back(memory: Tensor) -> None:
+    if len(_spare) < 8:
+        _spare.append(memory)

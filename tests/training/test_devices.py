@@ -1,0 +1,112 @@
+"""What training asks of a GPU, checked without one. `test_gpu.py` has the tests that need one."""
+
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from seqviz.data.batching import IGNORE, Examples
+from seqviz.formats.modelfile import Card
+from seqviz.training import loop
+from seqviz.training.setup import Prepared
+from tests.tasks.tiny import ROWS, tiny
+
+NOISY = {"dropout": 0.2, "input_dropout": 0.2, "token_dropout": 0.1, "batch_size": 2, "epochs": 4}
+
+
+def trainer(task, **chosen):
+    model = tiny(task, **{**NOISY, "device": "cpu", **chosen})
+    examples = model.task.examples(ROWS[task], model.settings, training=True)
+    return loop.Trainer(model, Prepared(model.task, examples, examples, Card()), model.settings)
+
+
+class Crossings(TorchDispatchMode):
+    """Counts the operations that bring something from the CPU to a device."""
+
+    count = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        given, made = ([x for x in tree_leaves(part) if isinstance(x, torch.Tensor)] for part in (args, result))
+        self.count += any(x.is_cpu and x.dim() for x in given) and any(x.is_meta for x in made)
+        return result
+
+
+@pytest.mark.parametrize("task", ROWS)
+@pytest.mark.parametrize(
+    "chosen", [{}, {"cell": "gru", "layers": 2, "recurrent_dropout": 0.2, "optimizer": "sgd"}], ids=str
+)
+def test_an_update_neither_waits_for_the_device_nor_copies_to_it(task, chosen, monkeypatch):
+    """A tensor on the meta device has no values, so whatever would wait for one fails."""
+    generator = torch.Generator()
+    monkeypatch.setattr(loop, "pick_device", lambda _: torch.device("meta"))
+    monkeypatch.setattr(torch, "Generator", lambda *_: generator)
+    run = trainer(task, **{**chosen, "batch_size": 1})
+    batches = run._batches()
+    run._step(next(batches))
+    with Crossings() as crossings:
+        measures = run._step(next(batches))
+    assert measures.is_meta and measures.shape == (2,) and crossings.count == 0
+
+
+class Recording(TorchDispatchMode):
+    """Stands in for a CUDA graph: the same operations on the same memory, with none of the Python around them."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.replays = [], 0
+
+    def register_generator_state(self, generator):
+        self.generator = generator
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.calls.append((func, args, kwargs or {}, result := func(*args, **(kwargs or {}))))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        self.replays += 1
+        fresh = {}
+        renew = partial(tree_map_only, torch.Tensor, lambda x: fresh.get(id(x), x))
+        for func, args, kwargs, result in self.calls:
+            args, kwargs = renew((args, kwargs))
+            fresh |= zip(map(id, tree_leaves(result)), tree_leaves(func(*args, **kwargs)), strict=True)
+        result.copy_(fresh[id(result)])
+
+
+@contextmanager
+def capture(graph, pool, stream, capture_error_mode):
+    before = graph.generator.get_state()
+    with graph:
+        yield
+    graph.generator.set_state(before)
+
+
+def test_replayed_updates_give_the_model_that_plain_ones_do(monkeypatch):
+    stream = SimpleNamespace(wait_stream=lambda _: None)
+    fakes = {"CUDAGraph": Recording, "graph": capture, "graph_pool_handle": tuple, "stream": nullcontext}
+    for name, fake in (fakes | {"Stream": lambda: stream, "current_stream": lambda: stream}).items():
+        monkeypatch.setattr(torch.cuda, name, fake)
+    monkeypatch.setattr(loop, "pick_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr("seqviz.nets.kernels.suits", lambda _: False)
+    plain, replayed = (
+        trainer("forecast", cell="gru", batch_size=4, device=device) for device in ("cuda", "cuda-graphs")
+    )
+    curves = [[point.loss for point in run.run()] for run in (plain, replayed)]
+    assert sum(each.graph.replays for each in replayed.replay.graphs.values()) > replayed.total / 2
+    np.testing.assert_allclose(*curves, rtol=1e-4)
+    torch.testing.assert_close(replayed.optimiser.weights, plain.optimiser.weights, atol=1e-4, rtol=0)
+
+
+def test_padding_repeats_the_last_step_and_has_no_target():
+    sequences = [np.array([1, 2, 3], np.int32), np.array([4], np.int32), np.array([5, 6], np.int32)]
+    examples = Examples.stepwise(sequences, [10 * sequence for sequence in sequences])
+    first, second = examples.batches([np.array([2, 1]), np.array([0])], multiple=2)
+    assert first.inputs.tolist() == [[5, 6], [4, 4]] and first.targets.tolist() == [[50, 60], [40, IGNORE]]
+    assert second.inputs.tolist() == [[1, 2, 3, 3]] and second.targets.tolist() == [[10, 20, 30, IGNORE]]
+    assert (first.lengths.tolist(), second.lengths.tolist()) == ([2, 1], [3])
