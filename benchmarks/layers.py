@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 import torch
@@ -11,9 +12,10 @@ import seqviz
 from benchmarks.timing import by_turns, heading, row, seconds
 from seqviz.nets.anatomy import Weights
 from seqviz.nets.cells import CELLS
-from seqviz.nets.scan import signals, train_scan
+from seqviz.nets.scan import train_scan
 
 UNITS, BATCHES, STEPS = (16, 32, 64, 128, 256), (1, 8, 32, 256), (10, 100, 500)
+TRACES = (20, 64), (500, 128), (3000, 50), (1000, 400)
 
 
 def passes(cell: str, units: int, batch: int, steps: int, dropout: float = 0.0) -> list[Callable[[], object]]:
@@ -58,32 +60,43 @@ def recurrent_dropout() -> None:
 
 
 @torch.no_grad()
-def step_loop(model: seqviz.Model, ids: list[int]) -> dict[str, torch.Tensor]:
-    """An LSTM's gates as people get them without seqviz."""
-    w, seen = model.network.weights(0), []
+def step_loop(model: seqviz.Model, ids: list[int]) -> list[torch.Tensor]:
+    """The gates and states as people get them without seqviz."""
+    w, seen = model.network.weights(0), list[tuple[torch.Tensor, ...]]()
     h = c = torch.zeros(w.weight_hh.shape[1])
     for x in model.network.tables[0][ids]:
-        i, f, g, o = (w.weight_ih @ x + w.bias_ih + w.weight_hh @ h + w.bias_hh).chunk(4)
-        i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()
-        c = f * c + i * g
-        h = o * c.tanh()
-        seen.append((i, f, g, o, c, h))
-    return dict(zip("ifgoch", map(torch.stack, zip(*seen, strict=True)), strict=True))
+        wx, uh = w.weight_ih @ x + w.bias_ih, w.weight_hh @ h + w.bias_hh
+        if w.cell.name == "lstm":
+            i, f, g, o = (wx + uh).chunk(4)
+            i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()
+            c = f * c + i * g
+            h = o * c.tanh()
+            seen.append((i, f, g, o, c, h))
+        elif w.cell.name == "gru":
+            (x_r, x_z, x_n), (h_r, h_z, h_n) = wx.chunk(3), uh.chunk(3)
+            r, z = (x_r + h_r).sigmoid(), (x_z + h_z).sigmoid()
+            n = (x_n + r * h_n).tanh()
+            h = z * h + (1 - z) * n
+            seen.append((r, z, n, h))
+        else:
+            h = (wx + uh).tanh()
+            seen.append((h,))
+    return [torch.stack(values) for values in zip(*seen, strict=True)]
 
 
 def full_trace() -> None:
-    model = seqviz.train("recall-5", hidden=128, embedding=64, epochs=1)
-    ids = torch.randint(len(model.network.tables[0]), (500,))
-    w = model.network.weights(0)
-    whole, gates, loop = by_turns(
-        lambda: seqviz.trace(model, ids),
-        lambda: signals(w, model.network.embed(ids[None]), w.zeros(1)),
-        lambda: step_loop(model, ids.tolist()),
-        at_least=2,
-    )
-    heading("A full LSTM trace, 500 steps × 128 units", "seqviz, ms", "A loop over steps, ms", "Times as fast")
-    row("`seqviz.trace`: also Wx, Uh and the prediction at each step", 1e3 * whole, 1e3 * loop, loop / whole)
-    row("Its gates and states alone", 1e3 * gates, 1e3 * loop, loop / gates)
+    print("\n`seqviz.trace` against a loop over steps: ms each, and times as fast.")
+    heading("Steps × units", "RNN", "GRU", "LSTM")
+    for steps, units in TRACES:
+        cells = []
+        for cell in ("rnn", "gru", "lstm"):
+            model = seqviz.train("recall-5", cell=cell, hidden=units, embedding=64, epochs=1, rate=0.001)
+            ids = torch.randint(len(model.network.tables[0]), (steps,))
+            ours, loop = by_turns(
+                partial(seqviz.trace, model, ids), partial(step_loop, model, ids.tolist()), at_least=1
+            )
+            cells.append(f"{1e3 * ours:.2f}, {1e3 * loop:.2f}: {loop / ours:.1f}")
+        row(f"{steps} × {units}", *cells)
 
 
 if __name__ == "__main__":
