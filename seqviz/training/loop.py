@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from torch import Tensor
 from seqviz.data.batching import Examples
 from seqviz.errors import InputError
 from seqviz.model import Model
+from seqviz.nets.kernels import clock
 from seqviz.nets.network import Batch, Network, Noise
 from seqviz.settings import Settings
 from seqviz.training import replay
@@ -34,7 +34,7 @@ class Point:
     """One update; on a GPU, the mean of the last few."""
 
     update: int
-    seconds: float  # of training so far
+    seconds: float  # of training so far, without compiling and validation
     loss: float
     gradient_norm: float  # before clipping
     validation: dict[str, float] | None = None
@@ -78,16 +78,16 @@ class Trainer:
 
     def run(self) -> Iterator[Point]:
         """Train to the end, from wherever it stands."""
-        began, unread = time.perf_counter(), []
+        began, unread = clock(), []
         for batch in self._batches():
             unread.append(self._step(batch))
             due = self.update * self.checks // self.total > (self.update - 1) * self.checks // self.total
             if due or self.update == 1 or len(unread) == self.stride:
                 loss, norm = (torch.stack(unread).mean(0) if len(unread) > 1 else unread[0]).tolist()
-                self.seconds += time.perf_counter() - began
+                self.seconds += clock() - began
                 self._check(loss, norm)
                 yield Point(self.update, self.seconds, loss, norm, *(self._validate() if due else ()))
-                began, unread = time.perf_counter(), []
+                began, unread = clock(), []
 
     def current(self) -> Model:
         """The model as it stands."""

@@ -1,4 +1,6 @@
 import io
+from contextvars import copy_context
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import seqviz
 from seqviz import paths
 from seqviz.data.corpora import source
 from seqviz.data.tokenizer import Tokenizer
+from seqviz.nets.kernels import passes, running
 from seqviz.nets.network import Network
 from seqviz.tasks.classify import Classify
 from seqviz.training.cache import Cache
@@ -59,6 +62,18 @@ def test_a_restored_run_ends_exactly_where_an_unbroken_one_does():
     resumed.restore(torch.load(io.BytesIO(buffer.getvalue()), weights_only=True))
     list(resumed.run())
     assert same(resumed.current(), whole.current()) and same(resumed.result(), whole.result())
+
+
+def test_compiling_is_not_counted_as_training(monkeypatch):
+    now, forward = [0.0], passes.forward
+
+    def slow(shape):
+        now[0] += 100
+        return forward(shape)
+
+    monkeypatch.setattr(running, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(passes, "forward", slow)
+    assert copy_context().run(next, trainer().run()).seconds == pytest.approx(0, abs=1e-6) and now == [100]
 
 
 def test_looking_at_the_loss_less_often_as_on_a_gpu_changes_nothing():

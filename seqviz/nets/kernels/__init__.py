@@ -7,7 +7,7 @@ from seqviz.nets.kernels.choosing import cross_entropy
 from seqviz.nets.kernels.layer import scan
 from seqviz.nets.kernels.recording import record
 from seqviz.nets.kernels.rows import add_rows
-from seqviz.nets.kernels.running import never_wait
+from seqviz.nets.kernels.running import clock, never_wait
 from seqviz.nets.kernels.symbolic import suits
 
-__all__ = ["add_rows", "cross_entropy", "never_wait", "record", "scan", "suits"]
+__all__ = ["add_rows", "clock", "cross_entropy", "never_wait", "record", "scan", "suits"]

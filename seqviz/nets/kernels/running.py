@@ -2,7 +2,9 @@
 
 import ctypes
 import threading
+import time
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
@@ -15,6 +17,7 @@ from seqviz.nets.kernels.machine import LINE, Compiled
 ROOM = 2**23  # floats
 
 _compiling = threading.Lock()
+_waited = ContextVar("waited", default=0.0)  # seconds, in each thread
 _spare: list[Tensor] = []  # fresh memory costs more to touch than to compute on
 
 never_wait = threading.Event()
@@ -28,8 +31,10 @@ class Kernel:
 
     def compile(self) -> Compiled:
         if self._compiled is None:
+            began = clock()
             with _compiling:
                 self._compiled = self._compiled or self._build()
+            _waited.set(time.perf_counter() - began)
         return self._compiled
 
     def ready(self) -> bool:
@@ -50,6 +55,11 @@ class Kernel:
             parallel(run, arguments, threads, 0)
         else:
             run(arguments)
+
+
+def clock() -> float:
+    """Seconds that stand still while this thread waits for a kernel, so that a race does not count compiling."""
+    return time.perf_counter() - _waited.get()
 
 
 @lru_cache(maxsize=256)
