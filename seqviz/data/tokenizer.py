@@ -31,6 +31,7 @@ WORD = regex.compile(
     rf"|(?<=\w)[{_APOSTROPHES}](?:s|re|ve|ll|d|m)\b|\w+|\.{{3}}|(?=\S)\X",
     regex.IGNORECASE,
 )
+_WORD_OR_END = regex.compile(rf"\n|{WORD.pattern}", WORD.flags)
 PLAIN = str.maketrans(dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("“”„", '"') | dict.fromkeys("–—", "-"))
 _WHOLE_WORD = regex.compile(r"<\w+>|\w+(?:'\w+)*|(?=\S)\X")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -52,25 +53,20 @@ def spelling(word: str) -> str:
     return "n't" if word == "nt" else word
 
 
-def words(text: str) -> list[str]:
-    """The words of `text` in their look-up form."""
-    return list(map(spelling, WORD.findall(text)))
-
-
 @lru_cache(maxsize=1)  # the training texts are asked for twice in a row: to count their words, then to encode them
 def _all_words(texts: tuple[str, ...]) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The distinct words, the number of each word of all the texts among them, and where each text ends.
 
-    Arrow finds the runs of non-space characters, and `words` sees each distinct run only once.
+    Arrow finds the runs of non-space characters, and the pattern reads each distinct run only once, one to a line.
     """
     runs = pc.utf8_split_whitespace(pa.array([text.encode(errors="replace") for text in texts], pa.large_string()))
     coded = runs.flatten().dictionary_encode()
-    numbers: dict[str, int] = {}
-    flat, ends = list[int](), [0]
-    for run in coded.dictionary.to_pylist():
-        flat += [numbers.setdefault(word, len(numbers)) for word in words(run)]
-        ends.append(len(flat))
-    pieces = pa.LargeListArray.from_arrays(ends, pa.array(flat, pa.int32())).take(coded.indices)
+    typed = pa.array(_WORD_OR_END.findall("\n".join([*coded.dictionary.to_pylist(), ""])), pa.large_string())
+    at_end = pc.equal(typed, "\n").to_numpy(zero_copy_only=False)
+    spelled, numbers = typed.filter(~at_end).dictionary_encode(), dict[str, int]()
+    number = [numbers.setdefault(spelling(word), len(numbers)) for word in spelled.dictionary.to_pylist()]
+    ends = np.append(0, np.cumsum(~at_end)[at_end])
+    pieces = pa.LargeListArray.from_arrays(ends, pa.array(number, pa.int32()).take(spelled.indices)).take(coded.indices)
     return list(numbers), pieces.flatten().to_numpy(), pieces.offsets.to_numpy()[runs.offsets.to_numpy()[1:]]
 
 

@@ -1,6 +1,5 @@
 """Many to one: read a whole text, then name its class."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -152,7 +151,9 @@ class Classify(Task):
 
     def _describe(self, found: Tensor, when: str) -> Readout:
         binary, chances = len(self.labels) == 2, found.numpy()
-        choices = [[] if math.isnan(step[0][1]) else step for step in likeliest(found, self.labels)]
+        choices = likeliest(found, self.labels)
+        for skipped in np.flatnonzero(np.isnan(chances[:, 0])):
+            choices[skipped] = []
         shown = [1] if binary else np.argsort(-chances[-1], kind="stable")[:CHOICES].tolist()
         return Readout(
             title=f"Chance of {self.labels[1] if binary else 'each class'} {when}",

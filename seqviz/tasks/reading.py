@@ -54,8 +54,8 @@ class Readout:
 def likeliest(chances: torch.Tensor, names: Sequence[str]) -> list[list[tuple[str, float]]]:
     """For each row of (steps, outputs), the few likeliest by name, best first."""
     count = min(CHOICES, chances.shape[1])
-    values, indices = (part.flatten().tolist() for part in chances.topk(count))
-    pairs = list(zip([names[index] for index in indices], values, strict=True))
+    values, indices = (part.numpy().ravel() for part in chances.topk(count))
+    pairs = list(zip(np.array(names, object)[indices].tolist(), values.tolist(), strict=True))
     return [pairs[at : at + count] for at in range(0, len(pairs), count)]
 
 
@@ -87,7 +87,8 @@ def read(given: Any, tokenizer: Tokenizer | None, architecture: Architecture) ->
         ids = tokenizer.unmasked(ids) if tokenizer else ids
         check_length(len(ids))
         names, whole = tokenizer.vocabulary if tokenizer else (), ids.astype(np.int64)
-        return _all_known([names[i] if i < len(names) else str(i) for i in whole.tolist()], torch.from_numpy(whole))
+        named = len(names)
+        return _all_known([names[i] if i < named else str(i) for i in whole.tolist()], torch.from_numpy(whole))
     if architecture.features == 1 and (values.ndim == 1 or isinstance(given, str)):
         values = values.reshape(-1, 1)
     if values.ndim != 2 or values.shape[1] != architecture.features:

@@ -2,9 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqviz.data.tokenizer import Tokenizer, words
+from seqviz.data.tokenizer import Tokenizer, spelling
 
 TEXTS = ["I didn't like the film, it's not wonderful.", "A wonderful film; we cannot wait!"] * 3
+
+
+def words(text):
+    return [spelling(token.text) for token in Tokenizer.fit(TEXTS, "word", 60).split(text)]
 
 
 @pytest.mark.parametrize("typed", ["didn't", "didn’t", "DIDN'T", "didnt", "did n't", "didn´t"])
@@ -20,7 +24,8 @@ def test_emoji_and_other_scripts_stay_whole():
 @given(text=st.text(max_size=40) | st.text("didnt' ’.\n\u0301\x1c", max_size=20))
 def test_one_text_and_many_get_the_same_ids(kind, text):
     tokenizer = Tokenizer.fit(TEXTS, kind, 60)
-    assert [token.id for token in tokenizer.split(text)] == tokenizer.encode([text])[0].tolist()
+    texts = [text, "", f"we {text}"]
+    assert [[token.id for token in tokenizer.split(one)] for one in texts] == list(map(list, tokenizer.encode(texts)))
 
 
 @pytest.mark.parametrize("kind", ["word", "subword", "character"])

@@ -41,9 +41,9 @@ def record(
         return pad(weight, (0, 0, 0, stride - gates)).unflatten(0, (-1, panel)).transpose(1, 2).contiguous()
 
     signals, products = x.new_empty(len(found.signals), 1 + steps, width), x.new_empty(2, 1, steps, stride)
-    for name, plane in zip(found.signals, signals, strict=True):
-        if name in state:
-            plane[:1] = pad(state[name], (0, width - units))
+    for plane, name in enumerate(found.signals):
+        if name in found.after:
+            signals[plane, :1] = pad(state[name], (0, width - units))
     biases = pad(torch.stack([w.bias_ih, w.bias_hh]), (0, stride - gates))
     weights = panels(w.weight_ih), panels(w.weight_hh), *biases
     run(1, steps, inputs, units, stride, width, x.contiguous(), *weights, *products, signals)
