@@ -52,14 +52,14 @@ class _Loss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        each = gradients[0] / ctx.saved_tensors[0].shape[0]
-        return *(found * each for found in ctx.saved_tensors), None, None
+        factor = float(gradients[0])
+        return *(found if factor == 1 else found * factor for found in ctx.saved_tensors), None, None
 
 
 def _build(width: int, outputs: int, processor: Processor) -> Compiled:
-    """A row's loss is the logarithm of `losses[0]`, plus `losses[1]`. The gradients are those of the losses' sum."""
+    """A row's loss is the logarithm of `losses[0]`, plus `losses[1]`. The gradients are those of their mean."""
     code, stride = Code(processor), outputs + -outputs % processor.lanes
-    given = {name: code.arguments.int_at(index) for index, name in enumerate(ARGUMENTS, 1)}
+    given = {name: code.arguments.int_at(index) for index, name in enumerate(ARGUMENTS)}
     x, d_x, W = (Matrix(given[name].floats(), width) for name in ("x", "d_x", "W"))
     turned, bias = Matrix(given["turned"].floats(), stride), Matrix(given["bias"].floats(), 0)
     with code.each_part() as part:
@@ -72,27 +72,26 @@ def _build(width: int, outputs: int, processor: Processor) -> Compiled:
             product(code, logits, x.from_row(top), turned, bias, (count, width, stride))
             with code.for_(count) as row:
                 losses = given["losses"].floats() + top + row
-                _soften(
-                    code, logits.row(row), stride, given["targets"].int_at(top + row), losses, losses + given["rows"]
-                )
+                _soften(code, logits.row(row), stride, given["targets"].int_at(top + row), losses, given["rows"])
             product(code, d_x.from_row(top), logits, W, None, (count, outputs, width))
             product(code, d_W, logits.transposed, x.from_row(top), d_W, (code.int(outputs), count, width))
             add_columns(code, d_W.row(outputs), logits, count, stride)
     return code.compile()
 
 
-def _soften(code: Code, logits: Pointer, count: int, target: Int, total_at: Pointer, gap_at: Pointer) -> None:
-    """Turn one row of logits into their gradient: the softmax, less 1 at the target."""
+def _soften(code: Code, logits: Pointer, count: int, target: Int, losses: Pointer, rows: Int) -> None:
+    """Turn one row of logits into their gradient: the softmax, less 1 at the target, over the number of rows."""
     builder, highest, total = code.builder, Variable(code, logits[0]), Variable(code, code.constant(0))
     with code.for_(count, code.lanes) as at:
         highest.set(code.larger(highest.get(), logits[at]))
     peak = code.across(highest.get(), code.larger)
-    gap_at.put(builder.fsub(peak, (logits + target).spread()))
+    each = builder.fdiv(code.constant(1), rows.spread())
+    (losses + rows).put(builder.fsub(peak, (logits + target).spread()))
     with code.for_(count, code.lanes) as at:
         logits[at] = weight = exp(code, builder.fsub(logits[at], peak))
         total.set(builder.fadd(total.get(), weight))
-    total_at.put(whole := code.across(total.get(), builder.fadd))
-    share = builder.fdiv(code.constant(1), whole)
+    losses.put(whole := code.across(total.get(), builder.fadd))
+    share = builder.fdiv(each, whole)
     with code.for_(count, code.lanes) as at:
         logits[at] = builder.fmul(logits[at], share)
-    (logits + target).put(builder.fsub((logits + target).spread(), code.constant(1)))
+    (logits + target).put(builder.fsub((logits + target).spread(), each))

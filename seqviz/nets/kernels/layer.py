@@ -116,7 +116,9 @@ class _Layer(torch.autograd.Function):
         memory = tape, share, int(given.learning)
         common = parts, rows, batch, steps, order, lengths, given.ids, given.input_mask, given.mask, *memory
         turned = U.new_empty(shape.inputs + shape.units, shape.stride)
-        turned[:, : shape.gates] = (torch.cat([W, U], 1) if of_inputs else U).t()
+        turned[shape.inputs :, : shape.gates] = U.t()
+        if of_inputs:
+            turned[: shape.inputs, : shape.gates] = W.t()
         output = U.new_empty((batch, shape.units) if shape.final else (batch, steps, shape.units))
         kernel(passes.forward, shape)(*common, x, states, turned, bx, bh, output)
         if given.learning:
@@ -142,7 +144,7 @@ class _Layer(torch.autograd.Function):
         )
         give_back(ctx.tape)
         ctx.tape = ctx.common = None
-        d_U, d_bh, d_W, d_bx, d_products = sums.sum(0).split_with_sizes(sizes)
+        d_U, d_bh, d_W, d_bx, d_products = (sums.sum(0) if parts > 1 else sums[0]).split_with_sizes(sizes)
         shared = d_states, d_U.view_as(U), d_bh
         if shape.source == "products":
             return None, d_products.view(ctx.x_shape), *shared
@@ -170,5 +172,6 @@ def _deal(given: tuple[int, ...], steps: int) -> tuple[Tensor, Tensor, int]:
     dealt = np.zeros((2, batch + -batch % parts), np.int64)
     dealt[0, :batch] = order = np.argsort(-lengths, kind="stable")
     dealt[1, :batch] = lengths[order]
-    order, lengths = np.ascontiguousarray(dealt.reshape(2, -1, parts).transpose(0, 2, 1))
+    even = lengths.min() == lengths.max()  # then a part can be a run of rows, which the same core works on next
+    order, lengths = dealt.reshape(2, parts, -1) if even else dealt.reshape(2, -1, parts).transpose(0, 2, 1).copy()
     return torch.from_numpy(order), torch.from_numpy(lengths), int(lengths.sum(1).max())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import torch
 from llvmlite import binding, ir
 
 I64, I32, F32 = ir.IntType(64), ir.IntType(32), ir.FloatType()
@@ -30,6 +31,13 @@ class Processor:
         )
 
 
+@cache
+def openmp() -> ctypes.CDLL | None:
+    """PyTorch's own threads, where they can be borrowed. A second pool would fight them, as they spin while idle."""
+    library = ctypes.CDLL(torch._C.__file__)
+    return library if hasattr(library, "GOMP_parallel") else None
+
+
 @dataclass(frozen=True)
 class Int:
     code: "Code"
@@ -47,6 +55,9 @@ class Int:
     def __mul__(self, other: "Int | int") -> "Int":
         return self._apply("mul", other)
 
+    def __floordiv__(self, other: "Int | int") -> "Int":
+        return self._apply("udiv", other)
+
     def __lt__(self, other: "Int | int") -> "Int":
         """1 or 0."""
         builder = self.code.builder
@@ -54,6 +65,10 @@ class Int:
 
     def at_most(self, limit: "Int | int") -> "Int":
         return (self - limit) * (self < limit) + limit
+
+    def spread(self) -> Any:
+        """As a float, in every lane."""
+        return self.code.spread(self.code.builder.sitofp(self.value, F32))
 
     def floats(self) -> "Pointer":
         """The floats at this address."""
@@ -95,9 +110,7 @@ class Pointer:
 
     def spread(self) -> Any:
         """The one float here, in every lane."""
-        code = self.code
-        first = code.builder.insert_element(code.vector(None), code.builder.load(self.value), I32(0))
-        return code.builder.shuffle_vector(first, first, ir.VectorType(I32, code.lanes)(None))
+        return self.code.spread(self.code.builder.load(self.value))
 
 
 class Variable:
@@ -131,6 +144,10 @@ class Code:
 
     def constant(self, value: float) -> Any:
         return self.vector([value] * self.lanes)
+
+    def spread(self, value: Any) -> Any:
+        first = self.builder.insert_element(self.vector(None), value, I32(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(I32, self.lanes)(None))
 
     def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
         return self.call(f"llvm.fmuladd.v{self.lanes}f32", self.vector, a, b, c)
@@ -195,15 +212,20 @@ class Code:
 
     @contextmanager
     def each_part(self) -> Iterator[Int]:
-        """The parts that fall to this thread. The first argument counts those taken, and the second is their number."""
+        """This thread's share of the parts, whose number is the first argument.
 
-        def take() -> Int:
-            return Int(self, self.builder.atomic_rmw("add", self.function.args[0], I64(1), "monotonic"))
+        The shares are the runs that PyTorch's own loops give each thread, so that a core goes on with its own data.
+        """
+        parts, thread, threads = self.arguments.int_at(0), self.int(0), self.int(1)
+        if library := openmp():
+            thread, threads = (self._ask(getattr(library, f"omp_get_{name}")) for name in ("thread_num", "num_threads"))
+        with self.for_((thread + 1) * parts // threads, 1, thread * parts // threads) as part:
+            yield part
 
-        ticket = Variable(self, take())
-        with self.while_(lambda: ticket.get() < self.arguments.int_at(1)):
-            yield ticket.get()
-            ticket.set(take())
+    def _ask(self, function: Any) -> Int:
+        address = I64(ctypes.cast(function, ctypes.c_void_p).value)
+        callee = self.builder.inttoptr(address, ir.FunctionType(I32, []).as_pointer())
+        return Int(self, self.builder.sext(self.builder.call(callee, []), I64))
 
     def compile(self) -> "Compiled":
         self.builder.ret_void()

@@ -15,7 +15,7 @@ from seqviz.nets.kernels.arithmetic import Matrix, add_columns, evaluate, flushe
 from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor, Variable
 from seqviz.nets.kernels.symbolic import Equations, Node
 
-_BATCH = ("ticket", "parts", "rows", "batch", "steps", "order", "lengths", "ids", "input_mask", "mask")
+_BATCH = ("parts", "rows", "batch", "steps", "order", "lengths", "ids", "input_mask", "mask")
 COMMON = (*_BATCH, "memory", "share", "keeping")
 FORWARD = (*COMMON, "x", "states", "turned", "bx", "bh", "output")
 BACKWARD = (*COMMON, "d_output", "W", "U", "table_rows", "d_x", "d_states", "sums")
@@ -118,7 +118,7 @@ class _Part:
 
 @contextmanager
 def _each_part(code: Code, shape: Shape, names: tuple[str, ...]) -> Iterator[tuple[_Part, Int]]:
-    given = {name: code.arguments.int_at(index) for index, name in enumerate(names) if index}
+    given = {name: code.arguments.int_at(index) for index, name in enumerate(names)}
     with code.each_part() as index:
         yield _Part(code, shape, given, index), index
 

@@ -54,7 +54,7 @@ def record(
 def _build(found: Equations, processor: Processor) -> Compiled:
     """`signals` is (signals, 1 + steps, width), and holds the starting states in its first rows."""
     code, panel = Code(processor), PANEL * processor.lanes
-    given = {name: code.arguments.int_at(index) for index, name in enumerate(ARGUMENTS, 2)}
+    given = {name: code.arguments.int_at(index) for index, name in enumerate(ARGUMENTS, 1)}
     steps, inputs, units, stride, width = (given[name] for name in ARGUMENTS[:5])
     products = {kind: Matrix(given[kind].floats(), stride) for kind in ("wx", "uh")}
     biases = {"wx": given["bx"].floats(), "uh": given["bh"].floats()}

@@ -5,14 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from seqviz.nets.kernels.machine import LINE, Compiled
+from seqviz.nets.kernels.machine import LINE, Compiled, openmp
 
 ROOM = 2**23  # floats
 
@@ -49,10 +49,10 @@ class Kernel:
     def __call__(self, parts: int, *rest: Any) -> None:
         """Run it on whole numbers and contiguous tensors, whose shapes the caller has checked."""
         run, values = self.compile().run, [value if type(value) is int else value.data_ptr() for value in rest]
-        arguments = (ctypes.c_int64 * (2 + len(values)))(0, parts, *values)
+        arguments = (ctypes.c_int64 * (1 + len(values)))(parts, *values)
         threads = torch.get_num_threads()
-        if parts > 1 and threads > 1 and (parallel := _openmp()):
-            parallel(run, arguments, threads, 0)
+        if parts > 1 and threads > 1 and (library := openmp()):
+            library.GOMP_parallel(run, arguments, threads, 0)
         else:
             run(arguments)
 
@@ -65,12 +65,6 @@ def clock() -> float:
 @lru_cache(maxsize=256)
 def kernel(build: Callable[..., Compiled], *arguments: Hashable) -> Kernel:
     return Kernel(lambda: build(*arguments))
-
-
-@cache
-def _openmp() -> Any:
-    """PyTorch's own threads, where they can be borrowed. A second pool would fight them, as they spin while idle."""
-    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
 def borrow(size: int) -> Tensor:
