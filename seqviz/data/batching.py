@@ -1,7 +1,7 @@
 """Encoded examples, and the batches cut from them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -29,6 +29,8 @@ class Examples:
     targets: np.ndarray | None = None  # (examples, ...), or beside `inputs` if `per_step`
     per_step: bool = False
     handover: np.ndarray | None = None  # (examples,)
+    # Arrays with their copies on a GPU, shared by all that is selected from these examples.
+    copies: dict[tuple[torch.device, str], tuple[np.ndarray, Tensor]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("inputs", "targets"):  # PyTorch shares neither read-only nor reversed memory
@@ -70,10 +72,9 @@ class Examples:
         The data goes to `device` once and is cut there, so no batch waits for a copy.
         """
         chosen = self.select(np.concatenate(plan))
-        inputs, starts, lengths = (_place(part, device) for part in (self.inputs, chosen.starts, chosen.lengths))
-        targets, handover = (
-            None if part is None else _place(part, device) for part in (chosen.targets, chosen.handover)
-        )
+        inputs, starts, lengths = (chosen._on(device, name) for name in ("inputs", "starts", "lengths"))
+        targets = None if self.targets is None else chosen._on(device, "targets")
+        handover = None if self.handover is None else chosen._on(device, "handover")
         first, last = starts[:, None], (starts + lengths - 1)[:, None]
         for begin, end in pairwise(accumulate(map(len, plan), initial=0)):
             rows, longest = slice(begin, end), int(chosen.lengths[begin:end].max())
@@ -84,6 +85,15 @@ class Examples:
                 answers.masked_fill_((wanted != index).view(index.shape + (1,) * (answers.dim() - 2)), IGNORE)
             handed = None if handover is None else handover[rows].long()
             yield Batch(_gather(inputs, index), lengths[rows].long(), answers, handed)
+
+    def _on(self, device: torch.device, name: str) -> Tensor:
+        """One of the arrays, copied only if it is not there already."""
+        values = getattr(self, name)
+        if device == CPU:
+            return torch.from_numpy(values)
+        if (device, name) not in self.copies or self.copies[device, name][0] is not values:
+            self.copies[device, name] = values, _usual(torch.from_numpy(values)).to(device)
+        return self.copies[device, name][1]
 
     def shuffled(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """One epoch of batches in random order, each of similar lengths so that little of it is padding."""
@@ -99,11 +109,6 @@ class Examples:
         while len(order):
             rows, order = np.split(order, [max(1, steps // self.lengths[order[0]])])
             yield rows
-
-
-def _place(values: np.ndarray, device: torch.device) -> Tensor:
-    """On the CPU, with no copy."""
-    return torch.from_numpy(values) if device == CPU else _usual(torch.from_numpy(values)).to(device)
 
 
 def _gather(values: Tensor, index: Tensor) -> Tensor:

@@ -43,15 +43,26 @@ class Crossings(TorchDispatchMode):
 )
 def test_an_update_neither_waits_for_the_device_nor_copies_to_it(task, chosen, monkeypatch):
     """A tensor on the meta device has no values, so whatever would wait for one fails."""
-    generator = torch.Generator()
     monkeypatch.setattr(loop, "pick_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr(torch, "Generator", lambda *_: generator)
+    monkeypatch.setattr(loop, "torch", SimpleNamespace(**vars(torch) | {"Generator": lambda _: torch.Generator()}))
     run = trainer(task, **{**chosen, "batch_size": 1})
     batches = run._batches()
     run._step(next(batches))
     with Crossings() as crossings:
         measures = run._step(next(batches))
     assert measures.is_meta and measures.shape == (2,) and crossings.count == 0
+
+
+def test_the_steps_of_the_data_go_to_a_device_once():
+    sequences = [np.arange(length) for length in (3, 1, 2)]
+    examples, copied = Examples.stepwise(sequences, sequences), []
+    for chosen in (examples, examples.select(np.array([2, 0]))):
+        with Crossings() as crossings:
+            assert all(
+                batch.inputs.is_meta for batch in chosen.batches([np.array([0]), np.array([1])], torch.device("meta"))
+            )
+        copied.append(crossings.count)
+    assert copied == [4, 2]  # inputs and targets once; the rows' starts and lengths each time
 
 
 class Recording(TorchDispatchMode):
