@@ -1,6 +1,7 @@
 import json
 import string
 
+import pandas as pd
 import pytest
 import tokenizers
 
@@ -83,6 +84,24 @@ def test_tokenizer_json(reading):
     trace = reading(library.to_str(), "tokenizer.json").trace("not bad, Zebra")
     assert trace.ids == library.encode("not bad, Zebra").ids
     assert (trace.tokens[-2:], trace.unknown) == (["Zebra", "<pad>"], [3])
+
+
+@pytest.mark.parametrize("columns", [["token", "id"], ["id", "token"]], ids=str)
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("token", [",", ";", '"', '"x"', "1,000", "\n", "a\nb"])
+def test_a_quoted_token_is_read_whole_in_either_column(columns, separator, token):
+    tokens = ["the", token, "film", "was"]
+    text = pd.DataFrame({"token": tokens, "id": range(4)})[columns].to_csv(sep=separator, index=False)
+    assert list(from_file(text.encode(), "words.csv").tokens.values()) == tokens
+
+
+def test_unquoted_quotation_marks_are_tokens():
+    assert list(from_file(b'the\t0\n"\t1\nfilm\t2\n12"\t3\n', "words.tsv").tokens.values()) == [
+        "the",
+        '"',
+        "film",
+        '12"',
+    ]
 
 
 def test_alphabets_keep_spaces_and_new_lines():

@@ -158,9 +158,12 @@ def _from_text(text: str, name: str) -> Vocabulary:
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
     """Quotation marks are tokens too, so they count as quoting only where all of them pair up as CSV's do."""
     rows = [list(filter(None, line.split(" "))) if separator == " " else line.split(separator) for line in lines]
-    if separator != " " and any(re.search(r'^".+"', line.replace(separator, " ")) for line in lines):
+    if separator != " " and any(cell.startswith('"') and cell != '""' for row in rows for cell in row):
         with suppress(csv.Error):
-            rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=separator, strict=True))
+            quoted = list(csv.reader((f"{line}\n" for line in lines), delimiter=separator, strict=True))
+            # Marks on different lines are no pair if each line is already a whole row.
+            whole = len({len(row) for row in rows if any(row)}) == 1
+            rows = rows if whole and len(quoted) < len(rows) else quoted
     return [[cell.strip() or cell for cell in row] for row in rows if any(map(str.strip, row))]
 
 
