@@ -176,7 +176,7 @@ def test_every_vector_width_gives_the_same(processor):
 
 @pytest.mark.parametrize("batch", [3, 131, 260])
 def test_the_result_does_not_depend_on_the_number_of_threads(batch):
-    w, x, state, lengths = case("lstm", "tanh", 5, 16, [1 + n % 9 for n in range(batch)])
+    w, x, state, lengths = case("lstm", "tanh", 5, 16, [1 + n % 71 for n in range(batch)])
     check(w, x.detach(), state, lengths)
     found = []
     for threads in (3, 1):

@@ -18,6 +18,7 @@ from seqviz.nets.kernels.symbolic import equations
 from seqviz.nets.lookup import Lookup, fetch
 
 SMALL_TABLE = 256  # up to this many rows, W·x is computed for each row of the table, not for each step
+PART_STEPS = 1024  # the fewest that repay a further part its own sums of the gradients
 PAGE = 2048  # floats between the memory of two parts, so that a core which reads ahead takes none of the other's
 
 
@@ -168,7 +169,8 @@ def _deal(given: tuple[int, ...], steps: int) -> tuple[Tensor, Tensor, int]:
     The parts do not depend on the number of threads, so neither does the result.
     """
     batch, lengths = len(given), np.array(given).clip(1, steps)
-    parts = 1 if batch < 4 else 2 if batch < 128 else 4 if batch < 256 else 8
+    room = min(batch // 32, int(lengths.sum()) // PART_STEPS)
+    parts = 1 if batch < 4 else 2 if room < 4 else 4 if room < 8 else 8
     dealt = np.zeros((2, batch + -batch % parts), np.int64)
     dealt[0, :batch] = order = np.argsort(-lengths, kind="stable")
     dealt[1, :batch] = lengths[order]
