@@ -29,6 +29,15 @@ def top(trace):
     return np.hstack([p.signals["hidden"] for p in trace.passes if p.layer == len(trace.layers) - 1])
 
 
+@pytest.mark.parametrize("kind", [nn.RNN, nn.GRU, nn.LSTM])
+@pytest.mark.parametrize(("dtype", "bias"), [(torch.float32, True), (torch.float32, False), (torch.float64, True)])
+def test_a_long_trace_is_the_modules_own_result(kind, dtype, bias):
+    module, x = kind(7, 21, 2, bias=bias, bidirectional=True, dtype=dtype), torch.randn(600, 7, dtype=dtype)
+    trace = seqviz.trace(module, x)
+    close(top(trace), module(x)[0])
+    close(trace.at(0, "backward").terms["Wx"].reshape(600, -1), x @ module.weight_ih_l0_reverse.T)
+
+
 class Around(nn.Module):
     """A module whose forward is `run(self, ...)`."""
 
