@@ -67,11 +67,10 @@ def batches(
     padded = -(-examples.lengths // grid) * grid
     for steps in np.unique(padded)[::-1].tolist():
         alike, size = np.flatnonzero(padded == steps), max(1, min(STEPS_PER_BATCH, VALUES_PER_BATCH // width) // steps)
-        for rows in np.split(alike, range(size, len(alike), size)):
+        plan = np.split(alike, range(size, len(alike), size))
+        for rows, batch in zip(plan, examples.batches(plan, multiple=steps), strict=True):
             progress(message, done / passages.tokens)
-            batch = examples.batch(rows)
-            filler = batch.inputs[:, -1:].repeat_interleave(steps - batch.inputs.shape[1], 1)
-            yield rows, batch._replace(inputs=torch.cat([batch.inputs, filler], 1))
+            yield rows, batch
             done += int(examples.lengths[rows].sum())
     progress(message, 1.0)
 

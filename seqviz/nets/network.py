@@ -14,7 +14,7 @@ from seqviz.nets.anatomy import ACTIVATIONS, State, Weights
 from seqviz.nets.architecture import Architecture, Direction, Layer
 from seqviz.nets.cells import CELLS
 from seqviz.nets.lookup import Lookup, fetch
-from seqviz.nets.scan import Signals, scan, signals, take, train_scan
+from seqviz.nets.scan import Signals, at_end, scan, signals, take, train_scan
 
 MAX_PARAMETERS = 200_000_000
 
@@ -214,7 +214,7 @@ class Network(nn.Module):
                 seen = {"hidden": train_scan(w, read, state, lengths, final)}
             outputs.append(seen["hidden"] if final else turn(seen["hidden"], lengths, direction))
             for name in w.cell.states if hands_over else ():
-                handed[name] = handed.get(name, 0) + take(seen[name], lengths[:, None] - 1)[:, 0]
+                handed[name] = handed.get(name, 0) + at_end(seen[name], lengths)
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs, -1), handed
 
     def pool(self, top: Tensor, lengths: Tensor) -> Tensor:
@@ -227,7 +227,7 @@ class Network(nn.Module):
             if readout == "max":
                 return top.masked_fill(padding, -torch.inf).amax(1)
             return top.masked_fill(padding, 0).sum(1) / lengths[:, None]
-        last = take(top, lengths[:, None] - 1)[:, 0]
+        last = at_end(top, lengths)
         directions = self.architecture.recurrent[-1].directions
         if readout == "last" or directions == ("forward",):
             return last

@@ -81,7 +81,7 @@ def train_scan(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Ten
         if hidden is not None:
             return hidden
     hidden, _ = scan(w, fetch(x), state or w.zeros(batch))
-    return take(hidden, lengths[:, None] - 1)[:, 0] if final else hidden
+    return at_end(hidden, lengths) if final else hidden
 
 
 def observe(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> tuple[Signals, Tensor, Tensor]:
@@ -127,6 +127,11 @@ def previous(values: Tensor, first: Tensor) -> Tensor:
 def take(x: Tensor, steps: Tensor) -> Tensor:
     """`x[b, steps[b, t]]`, with steps out of range moved to the nearest end."""
     return x.gather(1, steps.clamp(0, x.shape[1] - 1)[..., None].expand(-1, -1, x.shape[2]))
+
+
+def at_end(x: Tensor, lengths: Tensor) -> Tensor:
+    """Each sequence's values at its last step: (batch, width)."""
+    return take(x, lengths[:, None] - 1)[:, 0]
 
 
 def _fused(w: Weights) -> Callable[..., tuple[Tensor, ...]] | None:

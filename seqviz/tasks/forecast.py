@@ -18,6 +18,7 @@ from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.scan import at_end
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role, Task
 from seqviz.tasks.reading import Reading, Readout, check_text, read
@@ -141,9 +142,9 @@ class Forecast(Task):
     def score(self, network: Network, examples: Examples) -> dict[str, float]:
         assert examples.targets is not None
         found = torch.empty(len(examples), network.architecture.outputs)
-        for rows in examples.by_length():
-            batch = examples.batch(rows).to(network.device)
-            found[rows] = network(batch)[torch.arange(len(rows)), batch.lengths - 1].float().cpu()
+        plan = list(examples.by_length())
+        for rows, batch in zip(plan, examples.batches(plan, network.device), strict=True):
+            found[rows] = at_end(network(batch), batch.lengths).float().cpu()
         targets = torch.tensor(examples.targets[examples.starts + examples.lengths - 1], dtype=torch.float32)
         scores = {
             "mae": self.change * float((found - targets)[:, 0].abs().mean()),

@@ -14,7 +14,7 @@ _P = (
 _Q = (1.19825839466702e-06, 1.18534705686654e-04, 2.26843463243900e-03, 4.89352518554385e-03)
 _FLAT = 7.99881172180175781
 
-# eˣ as 2ⁿ·eʳ with |r| ≤ ln(2)/2, where this polynomial (a Chebyshev fit) is right to 1e-7.
+# eˣ as 2ⁿ·eʳ with |r| ≤ ln(2)/2, where this polynomial (a Chebyshev fit) is right to 1.2e-7.
 _EXP = (0.00833383795, 0.0418985779, 0.166668864, 0.499991426, 1.0, 1.0)
 _EXP_RANGE = 40.0  # so that no product of two gates is a denormal number, which is slow
 _ROUNDER = 1.5 * 2**23 + 127  # a sum with it has no bits left for a fraction

@@ -12,7 +12,7 @@ from torch.nn import functional
 from seqviz.nets.kernels.arithmetic import Matrix, add_columns, exp, product
 from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor, Variable
 from seqviz.nets.kernels.rows import within
-from seqviz.nets.kernels.running import kernel
+from seqviz.nets.kernels.running import kernel, readable
 
 ARGUMENTS = ("parts", "rows", "share", "x", "targets", "W", "turned", "bias", "logits", "losses", "d_x", "sums")
 """A part is `share` rows. `turned` is W transposed; it and `bias` are padded to whole vectors."""
@@ -27,7 +27,7 @@ def cross_entropy(
 ) -> Tensor:
     """`cross_entropy(linear(x, weight, bias), targets)`, by a kernel where that is faster."""
     processor, (outputs, width) = processor or Processor.here(), weight.shape
-    plain = x.is_cpu and x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    plain = readable(x) and readable(weight)
     fits = x.shape == (*targets.shape, width) and targets.dim() == 1 and not width % processor.lanes
     wins = x.requires_grad and targets.shape[0] >= MANY_ROWS and outputs * width <= MOST_WEIGHTS
     if not (plain and fits and wins and within(targets, outputs)):
@@ -59,7 +59,7 @@ class _Loss(torch.autograd.Function):
 def _build(width: int, outputs: int, processor: Processor) -> Compiled:
     """A row's loss is the logarithm of `losses[0]`, plus `losses[1]`. The gradients are those of their mean."""
     code, stride = Code(processor), outputs + -outputs % processor.lanes
-    given = {name: code.arguments.int_at(index) for index, name in enumerate(ARGUMENTS)}
+    given = code.given(ARGUMENTS)
     x, d_x, W = (Matrix(given[name].floats(), width) for name in ("x", "d_x", "W"))
     turned, bias = Matrix(given["turned"].floats(), stride), Matrix(given["bias"].floats(), 0)
     with code.each_part() as part:

@@ -19,7 +19,7 @@ from seqviz.nets.lookup import Lookup, fetch
 
 SMALL_TABLE = 256  # up to this many rows, W·x is computed for each row of the table, not for each step
 PART_STEPS = 1024  # the fewest that repay a further part its own sums of the gradients
-PAGE = 2048  # floats between the memory of two parts, so that a core which reads ahead takes none of the other's
+GAP = 2048  # floats between the memory of two parts, so that a core which reads ahead takes none of the other's
 
 
 class _Given(NamedTuple):
@@ -112,7 +112,7 @@ class _Layer(torch.autograd.Function):
             raise ValueError("The input and states must be float32, as the weights are.")
         order, lengths, most = _deal(tuple(given.lengths.tolist()), steps)
         parts, rows = order.shape
-        tape = borrow(parts * ((most if given.learning else rows) * shape.tape_width + shape.scratch(rows) + PAGE))
+        tape = borrow(parts * ((most if given.learning else rows) * shape.tape_width + shape.scratch(rows) + GAP))
         share = tape.shape[0] // parts // LINE * LINE  # the same for each batch, so a thread keeps its memory
         memory = tape, share, int(given.learning)
         common = parts, rows, batch, steps, order, lengths, given.ids, given.input_mask, given.mask, *memory

@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -137,7 +137,11 @@ class Code:
         self.function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [I64.as_pointer()]), "run")
         self.entry = ir.IRBuilder(self.function.append_basic_block())
         self.builder = ir.IRBuilder(self.function.append_basic_block())
-        self.arguments = Int(self, self.builder.ptrtoint(self.function.args[0], I64))
+        self._arguments = Int(self, self.builder.ptrtoint(self.function.args[0], I64))
+
+    def given(self, names: Sequence[str]) -> dict[str, Int]:
+        """The arguments by name. The first is always the number of parts."""
+        return {name: self._arguments.int_at(index) for index, name in enumerate(names)}
 
     def int(self, value: "Int | int") -> Int:
         return value if isinstance(value, Int) else Int(self, I64(value))
@@ -216,7 +220,7 @@ class Code:
 
         The shares are the runs that PyTorch's own loops give each thread, so that a core goes on with its own data.
         """
-        parts, thread, threads = self.arguments.int_at(0), self.int(0), self.int(1)
+        parts, thread, threads = self._arguments.int_at(0), self.int(0), self.int(1)
         if library := openmp():
             thread, threads = (self._ask(getattr(library, f"omp_get_{name}")) for name in ("thread_num", "num_threads"))
         with self.for_((thread + 1) * parts // threads, 1, thread * parts // threads) as part:

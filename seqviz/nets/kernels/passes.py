@@ -1,6 +1,6 @@
 """The forward and backward passes of one layer, compiled for one cell and one size.
 
-A batch is dealt into parts, which threads take one at a time. Within a part the sequences are sorted longest first,
+A batch is dealt into parts, which the threads share out. Within a part the sequences are sorted longest first,
 so at each step the ones still going are the first few and padding costs nothing. What the backward pass needs is kept
 on a tape, a row for each step of each sequence, in the order they were read.
 """
@@ -118,7 +118,7 @@ class _Part:
 
 @contextmanager
 def _each_part(code: Code, shape: Shape, names: tuple[str, ...]) -> Iterator[tuple[_Part, Int]]:
-    given = {name: code.arguments.int_at(index) for index, name in enumerate(names)}
+    given = code.given(names)
     with code.each_part() as index:
         yield _Part(code, shape, given, index), index
 

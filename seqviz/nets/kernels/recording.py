@@ -14,7 +14,8 @@ from seqviz.nets.kernels.machine import Code, Compiled, Processor
 from seqviz.nets.kernels.running import kernel
 from seqviz.nets.kernels.symbolic import Equations, Node, equations
 
-ARGUMENTS = ("steps", "inputs", "units", "stride", "width", "x", "W", "U", "bx", "bh", "wx", "uh", "signals")
+SIZES = ("steps", "inputs", "units", "stride", "width")
+ARGUMENTS = ("parts", *SIZES, "x", "W", "U", "bx", "bh", "wx", "uh", "signals")
 """`stride` is the length of a row of `wx` and `uh`, and `width` that of a row of `signals`."""
 
 PANEL = 8  # vectors across
@@ -54,8 +55,8 @@ def record(
 def _build(found: Equations, processor: Processor) -> Compiled:
     """`signals` is (signals, 1 + steps, width), and holds the starting states in its first rows."""
     code, panel = Code(processor), PANEL * processor.lanes
-    given = {name: code.arguments.int_at(index) for index, name in enumerate(ARGUMENTS, 1)}
-    steps, inputs, units, stride, width = (given[name] for name in ARGUMENTS[:5])
+    given = code.given(ARGUMENTS)
+    steps, inputs, units, stride, width = (given[name] for name in SIZES)
     products = {kind: Matrix(given[kind].floats(), stride) for kind in ("wx", "uh")}
     biases = {"wx": given["bx"].floats(), "uh": given["bh"].floats()}
     signals = {

@@ -57,6 +57,11 @@ class Kernel:
             run(arguments)
 
 
+def readable(values: Tensor) -> bool:
+    """Whether a kernel may stand in for PyTorch on these values."""
+    return values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
 def clock() -> float:
     """Seconds that stand still while this thread waits for a kernel, so that a race does not count compiling."""
     return time.perf_counter() - _waited.get()

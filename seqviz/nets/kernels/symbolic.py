@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, cast
 
-import torch
-
 from seqviz.nets.anatomy import Cell, Weights
+from seqviz.nets.kernels.running import readable
 
 Node = tuple[Any, ...]
 """An operation and its operands, for one unit. Leaves are ("wx", block), ("uh", block), ("state", name),
@@ -110,9 +109,8 @@ def equations(cell: Cell, activation: str) -> Equations | None:
 
 def suits(w: Weights) -> bool:
     """Whether there are kernels for this layer."""
-    plain = w.gate_activation == "sigmoid" and w.weight_hr is None and w.weight_hh.dtype == torch.float32
-    here = w.weight_hh.is_cpu and not torch.is_autocast_enabled("cpu")
-    return plain and here and equations(w.cell, w.activation) is not None
+    plain = w.gate_activation == "sigmoid" and w.weight_hr is None
+    return plain and readable(w.weight_hh) and equations(w.cell, w.activation) is not None
 
 
 def _in_order(roots: Iterable[Node], stop: tuple[str, ...] = ()) -> list[Node]:
