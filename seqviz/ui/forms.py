@@ -14,10 +14,18 @@ from seqviz.ui.text import plain
 def bound(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any]:
     """Arguments for a widget that shows `value`, whoever set it, and calls `changed` with what the person enters."""
     state = st.session_state
-    # Setting it every time would wipe what is being typed. On another page it is a new widget under the same key.
-    if state.get(key, ...) != value or state.get(f"{key}-page") != state["page"]:
-        state.update({key: value, f"{key}-page": state["page"]})
-    return {"key": key, "on_change": lambda: changed(st.session_state[key])}
+    page, count = state.get(f"{key}-shown", (None, 0))
+    # Setting it every time would wipe what is being typed. It is set as a new widget, because a request already on
+    # its way carries the old one's value, which Streamlit would take for the person's choice.
+    if page != state["page"] or state.get(f"{key}-{count}", ...) != value:
+        count = (count + 1) % 4  # Streamlit never lets go of a widget's callback, so the keys come round again
+        state.update({f"{key}-{count}": value, f"{key}-shown": (state["page"], count)})
+
+    def entered() -> None:
+        if st.session_state[f"{key}-shown"][1] == count:
+            changed(st.session_state[f"{key}-{count}"])
+
+    return {"key": f"{key}-{count}", "on_change": entered}
 
 
 def cell_title(name: str) -> str:

@@ -47,7 +47,8 @@ NO_MEANING = {
 def test_every_view_answers_or_says_why_it_cannot(name):
     app = explain(name if name.startswith("sentiment") else saved(name))
     for view, about in VIEWS.items():
-        app.segmented_control("explain-pick-view").set_value(view).run()
+        [tabs] = [control for control in app.segmented_control if control.label == "Question"]
+        tabs.set_value(view).run()
         assert not app.exception and not app.error and app.header[0].value == about.question
         if reason := NO_MEANING.get(name, {}).get(view):
             assert reason in app.info[0].value

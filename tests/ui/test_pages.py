@@ -57,6 +57,16 @@ def test_compare_opens_on_a_models_siblings(name, count):
     assert name in names and len(names) == count and len({other.split("-")[0] for other in names}) == 1
 
 
+@pytest.mark.parametrize("label", ["Model", "Task"])
+def test_a_request_that_left_before_the_app_changed_a_box_does_not_change_it_back(label):
+    app = visit("explore", model="sentiment-gru")
+    [before] = [box for box in app.selectbox if box.label == label]
+    late = before.set_value(before.value).root.get_widget_states()
+    app.query_params["model"] = "tagging-lstm"
+    assert drawn(app.run())[0]["name"] == "tagging-lstm"
+    assert drawn(app._run(late))[0]["name"] == "tagging-lstm"
+
+
 def test_a_bidirectional_network_cannot_be_chosen_where_it_would_see_the_answer():
     app = visit("train", model="code-lstm")
     assert app.toggle[0].disabled and any("very token" in caption.value for caption in app.caption)
