@@ -109,6 +109,8 @@ function tokenRow(player, model, compared) {
 }
 
 function swatch({ colour, dash }, text) {
-  const style = `border-top:2.5px ${dash?.[1] ? "dashed" : "solid"} ${colour}`;
+  let reach = 0;
+  const stops = (dash ?? [1]).map((run, index) => `${index % 2 ? "transparent" : colour} ${reach}px ${(reach += run)}px`);
+  const style = `background:repeating-linear-gradient(90deg,${stops})`;
   return el("span", { class: "swatch", title: text }, el("i", { style }), el("span", {}, text));
 }
