@@ -170,6 +170,7 @@ def test_a_page_gets_its_answer_while_a_kernel_is_still_compiling():
 def test_every_vector_width_gives_the_same(processor):
     check(*case("gru", "tanh", 9, 24, [30, 7, 1, 19] * 5, seed=1), processor)
     check(*looked_up("lstm", 300, 16, 24, [9, 2, 5], seed=1), processor, final=True)
+    check(*case("gru", "tanh", 32, 128, range(1, 28), seed=1), processor)  # spaced weights, and every tile's height
     check_record(*case("gru", "tanh", 9, 21, [30])[:3], processor)
     check_loss(515, 32, 19, processor=processor)
 

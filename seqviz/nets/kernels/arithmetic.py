@@ -47,6 +47,8 @@ def product(
     tall = 8 if wide <= 1 + roomy else 4
     offsets = range(0, wide * code.lanes, code.lanes)
     heights = [tall, tall // 2, 1] if isinstance(rows, Int) else [next(n for n in (tall, 4, 1) if rows % n == 0)]
+    if wide == 2 and not roomy:  # twelve sums still fit in sixteen registers, and eight leave the multipliers waiting
+        heights = [6, 4, 2, 1]
     with code.for_(columns, wide * code.lanes) as column:
         done = Variable(code, 0)
         for height in heights:

@@ -56,9 +56,6 @@ def scan(
     if not w.weight_hh.requires_grad and not kernel(passes.forward, shape).ready():
         return None
 
-    def widen(values: Tensor, more: int) -> Tensor:
-        return pad(values, (0, more)) if more else values
-
     def widen_blocks(values: Tensor, dim: int = 0) -> Tensor:
         if not more_units:
             return values
@@ -68,7 +65,7 @@ def scan(
     ids: Tensor | int = 0
     input_mask: Tensor | int = 0
     if isinstance(x, Tensor) or source == "steps":
-        values = widen(fetch(x), more_inputs)
+        values = _widen(fetch(x), more_inputs)
     elif source == "table":
         values, ids = x.table, x.ids.contiguous()
         input_mask = _filled(1, batch, inputs) if x.mask is None else x.mask.expand(batch, 1, inputs).contiguous()
@@ -78,15 +75,19 @@ def scan(
     if state is None:
         states = _filled(0, len(found.after), batch, shape.units)
     else:
-        states = widen(torch.stack([state[name] for name in found.after]), more_units)
-    tensors = [values, states, widen_blocks(widen(w.weight_hh, more_units)), widen_blocks(w.bias_hh)]
+        states = _widen(torch.stack([state[name] for name in found.after]), more_units)
+    tensors = [values, states, widen_blocks(_widen(w.weight_hh, more_units)), widen_blocks(w.bias_hh)]
     if width:
-        tensors += widen_blocks(widen(w.weight_ih, more_inputs)), widen_blocks(w.bias_ih)
-    mask = _filled(1, batch, shape.units) if w.mask is None else widen(w.mask, more_units).expand(batch, -1)
+        tensors += widen_blocks(_widen(w.weight_ih, more_inputs)), widen_blocks(w.bias_ih)
+    mask = _filled(1, batch, shape.units) if w.mask is None else _widen(w.mask, more_units).expand(batch, -1)
     learning = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
     given = _Given(shape, learning, steps, lengths, ids, input_mask, mask.contiguous())
     output: Tensor = _Layer.apply(given, *tensors)
     return output[..., :units] if more_units else output
+
+
+def _widen(values: Tensor, more: int) -> Tensor:
+    return pad(values, (0, more)) if more else values
 
 
 def _source(x: Tensor | Lookup, lanes: int) -> Source:
@@ -133,15 +134,18 @@ class _Layer(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         if ctx.tape is None:
             raise RuntimeError("The compiled layer can be differentiated only once.")
-        shape, (W, U), (parts, _, batch, steps, *_) = ctx.given.shape, ctx.saved_tensors, ctx.common
+        shape, (W, U), (parts, rows, batch, steps, *_) = ctx.given.shape, ctx.saved_tensors, ctx.common
         with_inputs = ctx.needs_input_grad[1]
         table_rows = 0 if shape.inputs else ctx.x_shape[0]
         d_x = U.new_empty(batch * steps * with_inputs, shape.inputs)
         d_states = U.new_empty(len(shape.equations.after), batch, shape.units)
         sizes = shape.sums(table_rows)
         sums = U.new_empty(parts, sum(sizes))
+        # With short vectors a product reads one cache line of each row, and these rows would all share a few places.
+        margin = LINE if shape.processor.lanes < LINE and not shape.units % 128 and rows > 6 else 0
+        spaced = [_widen(weight, margin) for weight in (W, U)]
         kernel(passes.backward, shape, with_inputs)(
-            *ctx.common, gradients[0].contiguous(), W, U, table_rows, d_x, d_states, sums
+            *ctx.common, gradients[0].contiguous(), *spaced, margin, table_rows, d_x, d_states, sums
         )
         give_back(ctx.tape)
         ctx.tape = ctx.common = None

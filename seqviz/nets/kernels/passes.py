@@ -12,13 +12,13 @@ from itertools import accumulate
 from typing import Any, Literal
 
 from seqviz.nets.kernels.arithmetic import Matrix, add_columns, evaluate, flushed, product
-from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor, Variable
+from seqviz.nets.kernels.machine import LINE, Code, Compiled, Int, Pointer, Processor, Variable
 from seqviz.nets.kernels.symbolic import Equations, Node
 
 _BATCH = ("parts", "rows", "batch", "steps", "order", "lengths", "ids", "input_mask", "mask")
 COMMON = (*_BATCH, "memory", "share", "keeping")
 FORWARD = (*COMMON, "x", "states", "turned", "bx", "bh", "output")
-BACKWARD = (*COMMON, "d_output", "W", "U", "table_rows", "d_x", "d_states", "sums")
+BACKWARD = (*COMMON, "d_output", "W", "U", "margin", "table_rows", "d_x", "d_states", "sums")
 """Arguments, in order. `order` and `lengths` are (parts, rows), with length 0 where a part has fewer rows. A part has
 `share` floats of `memory`: its scratch, then its tape, which is written over at each step unless `keeping`."""
 
@@ -46,12 +46,12 @@ class Shape:
 
     @property
     def stride(self) -> int:
-        """Of a row of gates: a little longer than it, so that rows do not compete for the same cache lines."""
-        return self.gates + self.processor.lanes
+        """Of a row of gates: a cache line longer than it, so that rows do not compete for the same places in a cache."""
+        return self.gates + LINE
 
     @property
     def tape_width(self) -> int:
-        return self.inputs + (1 + len(self.equations.saved)) * self.units + self.processor.lanes
+        return self.inputs + (1 + len(self.equations.saved)) * self.units + LINE
 
     def sums(self, table_rows: Any) -> list[Any]:
         """The sizes of the gradients that each part sums: of U, bh, W, bx and the table of products."""
@@ -109,7 +109,7 @@ class _Part:
     def prefetch(self, row: Int) -> None:
         """A long tape outgrows the caches, so a small layer would spend a quarter of its time waiting for it."""
         if self.shape.tape_width <= PREFETCHED:
-            self.inputs.row(row).prefetch(self.shape.tape_width - self.code.lanes)
+            self.inputs.row(row).prefetch(self.shape.tape_width - LINE)
 
     def clear_padding(self, name: str, row: Int, width: int) -> None:
         length = self.length(row)
@@ -186,7 +186,10 @@ def _unit_values(
 
 
 def backward(shape: Shape, with_inputs: bool) -> Compiled:
-    """W and U come as PyTorch holds them. `d_x` is (batch, steps, inputs), also for vectors that were looked up."""
+    """W and U come as PyTorch holds them, with `margin` floats after each row.
+
+    `d_x` is (batch, steps, inputs), also for vectors that were looked up.
+    """
     code, equations, inputs, units = Code(shape.processor), shape.equations, shape.inputs, shape.units
     of_gates = {kind: [equations.gradients[kind, n] for n in range(equations.blocks)] for kind in ("wx", "uh")}
     with_inputs = with_inputs and inputs > 0
@@ -194,6 +197,7 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
         given, room = part.given, part.given["rows"] + BLOCK
         pending = {"wx": part.scratch(room, shape.stride)}  # gradients of the gates, filled from the bottom up
         pending["uh"] = pending["wx"] if of_gates["wx"] == of_gates["uh"] else part.scratch(room, shape.stride)
+        W, U = (Matrix(given[name].floats(), given["margin"] + width) for name, width in (("W", inputs), ("U", units)))
         d_hidden, d_inputs = part.scratch(given["rows"], units), part.scratch(given["rows"], inputs)
         *starts, size = accumulate(shape.sums(given["table_rows"]), initial=code.int(0))
         d_U, d_bh, d_W, d_bx, d_products = (given["sums"].floats() + index * size + start for start in starts)
@@ -221,9 +225,8 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
                 _unit_gradients(part, row, part.saved(top + row), d_output, gates)
                 if not inputs:
                     code.add_to(part.looked_up(d_products, row, shape.gates, step), gates["wx"].row(row), shape.gates)
-            product(code, d_hidden, gates["uh"], Matrix(given["U"].floats(), units), None, (going, shape.gates, units))
+            product(code, d_hidden, gates["uh"], U, None, (going, shape.gates, units))
             if with_inputs:
-                W = Matrix(given["W"].floats(), inputs)
                 product(code, d_inputs, gates["wx"], W, None, (going, shape.gates, inputs))
             with code.for_(going) as row:
                 carried, through, mask = part.states["hidden"].row(row), d_hidden.row(row), part.of("mask", row, units)
