@@ -143,7 +143,7 @@ class _Layer(torch.autograd.Function):
         sums = U.new_empty(parts, sum(sizes))
         # With short vectors a product reads one cache line of each row, and these rows would all share a few places.
         margin = LINE if shape.processor.lanes < LINE and not shape.units % 128 and rows > 6 else 0
-        spaced = [_widen(weight, margin) for weight in (W, U)]
+        spaced = _widen(W, margin if with_inputs and shape.inputs else 0), _widen(U, margin)
         kernel(passes.backward, shape, with_inputs)(
             *ctx.common, gradients[0].contiguous(), *spaced, margin, table_rows, d_x, d_states, sums
         )

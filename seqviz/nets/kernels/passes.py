@@ -46,7 +46,7 @@ class Shape:
 
     @property
     def stride(self) -> int:
-        """Of a row of gates: a cache line longer than it, so that rows do not compete for the same places in a cache."""
+        """Of a row of gates: a cache line longer than it, so that rows do not compete for places in a cache."""
         return self.gates + LINE
 
     @property
