@@ -26,7 +26,7 @@ st.segmented_control(
     required=True,
     label_visibility="collapsed",
     width="stretch",
-    **forms.bound("explain-pick-view", name, setter("view")),
+    **forms.bound("explain-pick-view", name, setter("view"), "default"),
 )
 
 view = VIEWS[name]

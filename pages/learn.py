@@ -25,8 +25,8 @@ name = st.session_state.setdefault("lesson", names[0])
 selection.to_link(lesson=name)
 
 with st.sidebar:
-    keep = forms.bound("learn-list", name, turn_to)
-    st.radio("Lessons", names, format_func=lambda name: LESSONS[name].entry, width="stretch", **keep)
+    keep = forms.bound_choice("learn-list", name, turn_to, names)
+    st.radio("Lessons", format_func=lambda name: LESSONS[name].entry, width="stretch", **keep)
     for column, label, move in zip(st.columns(2, gap="xsmall"), ("Previous", "Next"), (-1, 1), strict=True):
         place = names.index(name) + move
         column.button(

@@ -1,6 +1,6 @@
 """Widgets made from a declaration of settings, and widgets that show a value kept elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import streamlit as st
@@ -11,19 +11,33 @@ from seqviz.ui import selection
 from seqviz.ui.text import plain
 
 
-def bound(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any]:
-    """Arguments for a widget that shows `value`, whoever set it, and calls `changed` with what the person enters."""
+def bound(key: str, value: Any, changed: Callable[[Any], None], argument: str = "value") -> dict[str, Any]:
+    """Arguments for a widget that shows `value`, whoever set it, and calls `changed` with what the person enters.
+
+    `argument` is the widget's name for its default. The value goes there, because one that is set through the session
+    state is sent only once, and is lost if a click interrupts that run.
+    """
+    return {argument: value, **_keyed(key, value, changed)}
+
+
+def bound_choice(key: str, value: Any, changed: Callable[[Any], None], options: Iterable[Any]) -> dict[str, Any]:
+    """`bound`, for a select box or radio buttons."""
+    listed = list(options)
+    return {"options": listed, "index": listed.index(value) if value in listed else None, **_keyed(key, value, changed)}
+
+
+def _keyed(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any]:
+    """A new widget whenever the app changes the value: a request already on its way still carries the old one's."""
     state = st.session_state
     page, count = state.get(f"{key}-shown", (None, 0))
-    # Setting it every time would wipe what is being typed. It is set as a new widget, because a request already on
-    # its way carries the old one's value, which Streamlit would take for the person's choice.
     if page != state["page"] or state.get(f"{key}-{count}", ...) != value:
         count = (count + 1) % 4  # Streamlit never lets go of a widget's callback, so the keys come round again
-        state.update({f"{key}-{count}": value, f"{key}-shown": (state["page"], count)})
+        state[f"{key}-shown"] = state["page"], count
+        state.pop(f"{key}-{count}", None)
 
     def entered() -> None:
-        if st.session_state[f"{key}-shown"][1] == count:
-            changed(st.session_state[f"{key}-{count}"])
+        if state[f"{key}-shown"][1] == count:
+            changed(state[f"{key}-{count}"])
 
     return {"key": f"{key}-{count}", "on_change": entered}
 
@@ -58,7 +72,7 @@ def sections(*names: str) -> str:
     elif linked is not None:
         selection.notice("The link names a section that is not here, so another is shown.")
     chosen: str = st.session_state.get(key, names[0])
-    keep = bound(f"{key}-tabs", chosen, lambda name: open_section(names[0], name))
+    keep = bound(f"{key}-tabs", chosen, lambda name: open_section(names[0], name), "default")
     st.segmented_control("Section", names, required=True, label_visibility="collapsed", **keep)
     selection.to_link(
         section=next(slug for slug, name in slugs.items() if name == chosen) if chosen != names[0] else None

@@ -117,15 +117,17 @@ def _widget(control: Control, value: Any, corrections: dict[str, Any], key: str)
     if control.choices and value not in control.choices:
         value = None
     common: dict[str, Any] = {"label": control.title, "help": plain(control.help)}
-    common |= forms.bound(f"correction-{key}-{control.name}", value, changed)
+    binding = f"correction-{key}-{control.name}", value, changed
     if control.kind == "boolean":
-        st.selectbox(options=(True, False), format_func=lambda on: "yes" if on else "no", **common)
+        st.selectbox(
+            format_func=lambda on: "yes" if on else "no", **common, **forms.bound_choice(*binding, (True, False))
+        )
     elif control.choices:
-        st.selectbox(options=control.choices, index=None if value is None else 0, **common)
+        st.selectbox(**common, **forms.bound_choice(*binding, control.choices))
     elif control.kind == "integer":
-        st.number_input(min_value=int(control.low or 0), value=None, step=1, **common)
+        st.number_input(min_value=int(control.low or 0), step=1, **common, **forms.bound(*binding))
     else:
-        st.text_input(**common)
+        st.text_input(**common, **forms.bound(*binding))
 
 
 def _add(workspace: Workspace, model: Model, key: str) -> None:

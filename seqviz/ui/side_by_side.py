@@ -18,7 +18,7 @@ def picker(workspace: Workspace, chosen: Model) -> None:
     like = entries[chosen.name]
     known = {name: entry for name, entry in entries.items() if (entry.task, entry.reads) == (like.task, like.reads)}
     names = _names(known, chosen)
-    keep = forms.bound("pick-models", names, lambda picked: _remember(chosen.name, picked))
+    keep = forms.bound("pick-models", names, lambda picked: _remember(chosen.name, picked), "default")
     st.multiselect("Models", list(known), max_selections=MOST, placeholder="Choose two to four", wrap=True, **keep)
     selection.to_link(models=",".join(names))
 

@@ -18,19 +18,17 @@ def draw(workspace: Workspace, picker: Callable[[Model], None] | None = None, *,
     model = caches.model(workspace, chosen.name)
     with st.sidebar:
         there = [name for name in tasks() if any(entry.task == name for entry in known.values())]
-        st.selectbox(
-            "Task",
-            there,
-            format_func=lambda name: tasks()[name].title,
-            **forms.bound("pick-task", chosen.task, lambda task: selection.choose(selection.first_of(workspace, task))),
+        keep = forms.bound_choice(
+            "pick-task", chosen.task, lambda task: selection.choose(selection.first_of(workspace, task)), there
         )
+        st.selectbox("Task", format_func=lambda name: tasks()[name].title, **keep)
         if picker:
             picker(model)
         else:
             names = [name for name, entry in known.items() if entry.task == chosen.task]
             run = retrain.learning(chosen.task) if retraining else None
-            keep = forms.bound("pick-model", None if run else chosen.name, selection.choose)
-            st.selectbox("Model", names, placeholder=f"{run.plan.name} (learning)" if run else "", **keep)
+            keep = forms.bound_choice("pick-model", None if run else chosen.name, selection.choose, names)
+            st.selectbox("Model", placeholder=f"{run.plan.name} (learning)" if run else "", **keep)
         if retraining:
             retrain.panel(workspace, chosen)
     selection.to_link(model=chosen.name)

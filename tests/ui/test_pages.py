@@ -67,6 +67,12 @@ def test_a_request_that_left_before_the_app_changed_a_box_does_not_change_it_bac
     assert drawn(app._run(late))[0]["name"] == "tagging-lstm"
 
 
+def test_a_browser_that_missed_the_first_drawing_is_still_told_what_each_box_holds():
+    app = visit("explore", model="sentiment-rnn", text="a fine film").run()
+    [model] = [box.proto for box in app.selectbox if box.label == "Model"]
+    assert app.text_input[0].proto.default == "a fine film" and model.options[model.default] == "sentiment-rnn"
+
+
 def test_a_bidirectional_network_cannot_be_chosen_where_it_would_see_the_answer():
     app = visit("train", model="code-lstm")
     assert app.toggle[0].disabled and any("very token" in caption.value for caption in app.caption)

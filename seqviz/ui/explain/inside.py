@@ -24,10 +24,9 @@ def memory(scene: Scene) -> None:
         unit = chosen("unit", range(len(lives)), ALL)
         st.selectbox(
             "Unit",
-            range(ALL, len(lives)),
             format_func=lambda unit: "all" if unit == ALL else str(unit),
             width=130,
-            **forms.bound("explain-memory-unit", unit, setter("unit")),
+            **forms.bound_choice("explain-memory-unit", unit, setter("unit"), range(ALL, len(lives))),
         )
         scene.link(place, step=step, unit=None if unit == ALL else unit)
     parts = analysis.memory(scene.trace, step=step, **place._asdict())

@@ -110,12 +110,10 @@ class Scene:
         selection.to_link(direction=place.direction if place.direction == "backward" else None)
         if len(places) > 1:
             names = {self.place_name(each): each for each in places}
-            st.selectbox(
-                "Layer",
-                list(names),
-                width=160,
-                **forms.bound("explain-pick-place", self.place_name(place), lambda name: self.go_to(names[name])),
+            keep = forms.bound_choice(
+                "explain-pick-place", self.place_name(place), lambda name: self.go_to(names[name]), names
             )
+            st.selectbox("Layer", width=160, **keep)
         return place
 
     def place_name(self, place: Place) -> str:

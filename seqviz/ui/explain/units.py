@@ -30,12 +30,12 @@ def unit(scene: Scene) -> None:
         found, steps = scene.read_at(place)
         names, kinds = list(found.signals), {each.name: each.kind for each in found.cell.signals}
         signal = state.get("explain-signal") if state.get("explain-signal") in names else "hidden"
-        st.selectbox("Signal", names, width=120, **forms.bound("explain-pick-signal", signal, setter("signal")))
+        st.selectbox("Signal", width=120, **forms.bound_choice("explain-pick-signal", signal, setter("signal"), names))
         values = found.signals[str(signal)]
         read_most = 0 if found.influence is None else int(np.abs(found.influence).argmax())
         number = chosen("unit", range(values.shape[1]), read_most)
         st.selectbox(
-            "Unit", range(values.shape[1]), width=90, **forms.bound("explain-pick-unit", number, setter("unit"))
+            "Unit", width=90, **forms.bound_choice("explain-pick-unit", number, setter("unit"), range(values.shape[1]))
         )
         step = scene.step(steps)
         scene.link(place, step=step, unit=number)

@@ -28,12 +28,15 @@ def draw(workspace: Workspace, task: str) -> None:
         use(tasks()[task].corpus or "reviews")
     source, preset = sources[state["lab-data"]], state["lab-preset"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        keep = forms.bound("lab-pick-data", source.name, use)
-        st.selectbox("Data", sources, format_func=lambda name: retrain.data_title(workspace, sources[name]), **keep)
-        keep = forms.bound(
-            "lab-pick-preset", preset, lambda name: use(PRESETS[name].data if name else source.name, name)
+        keep = forms.bound_choice("lab-pick-data", source.name, use, sources)
+        st.selectbox("Data", format_func=lambda name: retrain.data_title(workspace, sources[name]), **keep)
+        keep = forms.bound_choice(
+            "lab-pick-preset",
+            preset or "",
+            lambda name: use(PRESETS[name].data if name else source.name, name or None),
+            ["", *PRESETS],
         )
-        st.selectbox("Textbook preset", PRESETS, None, lambda name: PRESETS[name].title, placeholder="None", **keep)
+        st.selectbox("Textbook preset", format_func=lambda name: PRESETS[name].title if name else "None", **keep)
         pressed = st.button("Train", type="primary", key="lab-train", width=110)
     if preset:
         st.caption(plain(PRESETS[preset].note))
