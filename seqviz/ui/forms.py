@@ -21,9 +21,10 @@ def bound(key: str, value: Any, changed: Callable[[Any], None], argument: str = 
 
 
 def bound_choice(key: str, value: Any, changed: Callable[[Any], None], options: Iterable[Any]) -> dict[str, Any]:
-    """`bound`, for a select box or radio buttons."""
+    """`bound`, for a select box or radio buttons. A value that is not among the options shows as no choice."""
     listed = list(options)
-    return {"options": listed, "index": listed.index(value) if value in listed else None, **_keyed(key, value, changed)}
+    index, shown = (listed.index(value), value) if value in listed else (None, None)
+    return {"options": listed, "index": index, **_keyed(key, shown, changed)}
 
 
 def _keyed(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any]:

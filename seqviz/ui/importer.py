@@ -114,8 +114,6 @@ def _widget(control: Control, value: Any, corrections: dict[str, Any], key: str)
 
     if not control.choices and control.kind in ("sizes", "string"):
         value = ", ".join(value) if isinstance(value, tuple) else value or ""
-    if control.choices and value not in control.choices:
-        value = None
     common: dict[str, Any] = {"label": control.title, "help": plain(control.help)}
     binding = f"correction-{key}-{control.name}", value, changed
     if control.kind == "boolean":

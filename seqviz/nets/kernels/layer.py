@@ -135,7 +135,7 @@ class _Layer(torch.autograd.Function):
         if ctx.tape is None:
             raise RuntimeError("The compiled layer can be differentiated only once.")
         shape, (W, U), (parts, rows, batch, steps, *_) = ctx.given.shape, ctx.saved_tensors, ctx.common
-        with_inputs = ctx.needs_input_grad[1]
+        with_inputs = ctx.needs_input_grad[1] and shape.inputs > 0
         table_rows = 0 if shape.inputs else ctx.x_shape[0]
         d_x = U.new_empty(batch * steps * with_inputs, shape.inputs)
         d_states = U.new_empty(len(shape.equations.after), batch, shape.units)
@@ -143,7 +143,7 @@ class _Layer(torch.autograd.Function):
         sums = U.new_empty(parts, sum(sizes))
         # With short vectors a product reads one cache line of each row, and these rows would all share a few places.
         margin = LINE if shape.processor.lanes < LINE and not shape.units % 128 and rows > 6 else 0
-        spaced = _widen(W, margin if with_inputs and shape.inputs else 0), _widen(U, margin)
+        spaced = _widen(W, margin if with_inputs else 0), _widen(U, margin)
         kernel(passes.backward, shape, with_inputs)(
             *ctx.common, gradients[0].contiguous(), *spaced, margin, table_rows, d_x, d_states, sums
         )

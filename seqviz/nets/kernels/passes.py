@@ -192,7 +192,6 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
     """
     code, equations, inputs, units = Code(shape.processor), shape.equations, shape.inputs, shape.units
     of_gates = {kind: [equations.gradients[kind, n] for n in range(equations.blocks)] for kind in ("wx", "uh")}
-    with_inputs = with_inputs and inputs > 0
     with _each_part(code, shape, BACKWARD) as (part, index):
         given, room = part.given, part.given["rows"] + BLOCK
         pending = {"wx": part.scratch(room, shape.stride)}  # gradients of the gates, filled from the bottom up

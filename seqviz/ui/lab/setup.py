@@ -32,8 +32,8 @@ def draw(workspace: Workspace, task: str) -> None:
         st.selectbox("Data", format_func=lambda name: retrain.data_title(workspace, sources[name]), **keep)
         keep = forms.bound_choice(
             "lab-pick-preset",
-            preset or "",
-            lambda name: use(PRESETS[name].data if name else source.name, name or None),
+            preset,
+            lambda name: use(PRESETS[name].data if name else source.name, name),
             ["", *PRESETS],
         )
         st.selectbox("Textbook preset", format_func=lambda name: PRESETS[name].title if name else "None", **keep)
@@ -57,7 +57,7 @@ def draw(workspace: Workspace, task: str) -> None:
         _summary(workspace, source, settings)
 
 
-def use(data: str, preset: str | None = None) -> None:
+def use(data: str, preset: str = "") -> None:
     """Set up for this data, until the sidebar's task changes."""
     state.update({"lab-data": data, "lab-preset": preset, "lab-model-task": state["task"]})
 
