@@ -17,7 +17,7 @@ from seqviz.errors import InputError, lookup
 from seqviz.model import Model
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.architecture import Direction
-from seqviz.nets.network import Batch, Site, turn
+from seqviz.nets.network import Batch, Site, reverse
 from seqviz.nets.scan import Signals, scan, signals, unroll
 
 VALUES_PER_BATCH = 2_000_000  # of one signal, over all layers
@@ -119,7 +119,7 @@ def _watch(
     if place in places:
         real = torch.arange(x.shape[1]) < site.lengths[:, None]
         row, step = real.nonzero().T
-        flat = {name: turn(values, site.lengths, site.direction)[real] for name, values in seen.items()}
+        flat = {name: reverse(values, site.lengths, site.direction)[real] for name, values in seen.items()}
         keep(States(place, rows[row.numpy()], (step + site.start[row]).numpy(), flat, x[real].mean(0)))
     return seen
 

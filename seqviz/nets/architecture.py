@@ -15,7 +15,7 @@ Size = Annotated[int, Field(ge=1, le=10_000_000)]
 Count = Annotated[int, Field(ge=0, le=10_000_000)]
 
 
-class Table(Spec):
+class Embedding(Spec):
     """Turns ids into vectors."""
 
     rows: Size
@@ -49,7 +49,7 @@ class Architecture(Spec):
     With a `decoder`, `layers` read up to a handover step and give their states to its layers, which read the rest.
     """
 
-    tables: tuple[Table, ...] = ()  # one for each id that a step carries; their vectors are joined
+    tables: tuple[Embedding, ...] = ()  # one for each id that a step carries; their vectors are joined
     features: Count = 0  # with no tables, the numbers that a step carries
     layers: tuple[Layer, ...] = Field(min_length=1, max_length=32)
     decoder: tuple[Layer, ...] = Field((), max_length=32)

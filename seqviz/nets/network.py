@@ -45,7 +45,7 @@ Engine = Callable[[Site, Weights, Tensor, State], Signals]
 
 
 @dataclass(frozen=True)
-class Noise:
+class Dropout:
     """Dropout for one training update. The masks of recurrent layers are drawn once for a whole sequence."""
 
     generator: torch.Generator  # of the network's device
@@ -127,13 +127,13 @@ class Network(nn.Module):
         return Weights(CELLS[spec.cell], activation=spec.activation, gate_activation=spec.gate_activation, **tensors)
 
     def forward(
-        self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Noise | None = None
+        self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
     ) -> Tensor:
         """Raw outputs: (batch, steps, outputs) with the "steps" readout, else (batch, outputs)."""
         return self.head(self.features(batch, x=x, engine=engine, noise=noise), noise)
 
     def features(
-        self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Noise | None = None
+        self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
     ) -> Tensor:
         """What the head reads."""
         if self.architecture.readout == "final" and x is None and engine is None and batch.handover is None:
@@ -155,7 +155,7 @@ class Network(nn.Module):
         return Lookup(self.tables[0], inputs) if once else self.embed(inputs)
 
     def run(
-        self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Noise | None = None
+        self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
     ) -> Tensor:
         """The top layer at every step, (batch, steps, width); zero before a decoder starts. `x` replaces `embed`."""
         if batch.handover is None:
@@ -172,7 +172,7 @@ class Network(nn.Module):
         return take(target, steps - start[:, None]) * (steps >= start[:, None])[..., None]
 
     def _stack(
-        self, x: Tensor | Lookup, lengths: Tensor, engine: Engine | None, noise: Noise | None, final: bool = False
+        self, x: Tensor | Lookup, lengths: Tensor, engine: Engine | None, noise: Dropout | None, final: bool = False
     ) -> Tensor:
         top = len(self.architecture.layers) - 1
         for layer in range(top):
@@ -185,7 +185,7 @@ class Network(nn.Module):
         x: Tensor | Lookup,
         lengths: Tensor,
         engine: Engine | None,
-        noise: Noise | None,
+        noise: Dropout | None,
         *,
         start: Tensor | None = None,
         state: State | None = None,
@@ -204,7 +204,7 @@ class Network(nn.Module):
             w = self.weights(layer, direction)
             if noise and noise.recurrent:
                 w = replace(w, mask=noise.mask((batch, w.weight_hh.shape[1]), noise.recurrent, w.weight_hh))
-            read = x if direction == "forward" else turn(fetch(x), lengths, direction)
+            read = x if direction == "forward" else reverse(fetch(x), lengths, direction)
             if engine:
                 site = Site(layer, direction, torch.zeros_like(lengths) if start is None else start, lengths)
                 seen = engine(site, w, fetch(read), state or w.zeros(batch))
@@ -212,7 +212,7 @@ class Network(nn.Module):
                 seen = signals(w, fetch(read), state or w.zeros(batch))
             else:
                 seen = {"hidden": train_scan(w, read, state, lengths, final)}
-            outputs.append(seen["hidden"] if final else turn(seen["hidden"], lengths, direction))
+            outputs.append(seen["hidden"] if final else reverse(seen["hidden"], lengths, direction))
             for name in w.cell.states if hands_over else ():
                 handed[name] = handed.get(name, 0) + at_end(seen[name], lengths)
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs, -1), handed
@@ -234,16 +234,16 @@ class Network(nn.Module):
         ends = zip(directions, last.chunk(len(directions), -1), top[:, 0].chunk(len(directions), -1), strict=True)
         return torch.cat([right if direction == "forward" else left for direction, right, left in ends], -1)
 
-    def head(self, features: Tensor, noise: Noise | None = None) -> Tensor:
+    def head(self, features: Tensor, noise: Dropout | None = None) -> Tensor:
         return linear(self._before_output(features, noise), self.output_weight, self.output["bias"])
 
-    def cross_entropy(self, features: Tensor, targets: Tensor, noise: Noise | None = None) -> Tensor:
+    def cross_entropy(self, features: Tensor, targets: Tensor, noise: Dropout | None = None) -> Tensor:
         """The mean loss of `head(features)`, for (rows, width) features and the right output of each row."""
         return kernels.cross_entropy(
             self._before_output(features, noise), self.output_weight, self.output["bias"], targets
         )
 
-    def _before_output(self, features: Tensor, noise: Noise | None) -> Tensor:
+    def _before_output(self, features: Tensor, noise: Dropout | None) -> Tensor:
         for spec, dense in zip(self.architecture.dense, self.dense, strict=True):
             features = linear(features, dense.get_parameter("weight"), dense.get_parameter("bias"))
             features = ACTIVATIONS[spec.activation].apply(features)
@@ -273,7 +273,7 @@ class Network(nn.Module):
         return self.head(x[:, -1]), after
 
 
-def turn(x: Tensor, lengths: Tensor, direction: Direction) -> Tensor:
+def reverse(x: Tensor, lengths: Tensor, direction: Direction) -> Tensor:
     """Input order to reading order, and back. Padding stays on the right, where it is read last."""
     if direction == "forward":
         return x

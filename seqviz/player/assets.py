@@ -4,7 +4,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from seqviz.derived import remembered
+from seqviz.disk_cache import cached
 
 _WEB = Path(__file__).parent / "web"
 _SCRIPTS = ("basics.js", "charts.js", "tokens.js", "cell.js", "panels.js", "transport.js", "player.js")
@@ -24,7 +24,7 @@ def style() -> str:
 @cache
 def vega() -> str:
     """A module that sets `window.vegaEmbed`."""
-    return remembered(("vega", version("vl-convert-python")), _bundle)
+    return cached(("vega", version("vl-convert-python")), _bundle)
 
 
 def _bundle() -> str:

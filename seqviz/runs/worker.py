@@ -20,8 +20,8 @@ import torch
 
 from seqviz.data.corpora import source
 from seqviz.errors import InputError
-from seqviz.runs.conduct import Conductor
 from seqviz.runs.run import Run
+from seqviz.runs.runner import Runner
 from seqviz.runs.workspace import Limits, Workspace
 from seqviz.training.cache import Cache
 from seqviz.training.setup import settings_for
@@ -55,7 +55,7 @@ def _steps(run: Run, cache: Cache) -> Iterator[None]:
     # The lock is held if another server on the same folder is already training this run.
     with suppress(filelock.Timeout), filelock.FileLock(run.folder / "lock", timeout=2):
         if run.status.active:
-            yield from Conductor(run, cache).steps()
+            yield from Runner(run, cache).steps()
 
 
 def _warm_up(cache: Cache) -> None:

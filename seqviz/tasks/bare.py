@@ -13,7 +13,7 @@ from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, Spec
 from seqviz.nets.anatomy import ACTIVATIONS
 from seqviz.nets.architecture import ActivationName, Architecture
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Task
 from seqviz.tasks.reading import CHOICES, Reading, Readout, likeliest
@@ -44,7 +44,7 @@ class Bare(Task):
     def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
         _untrainable()
 
-    def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
+    def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
         _untrainable()
 
     def score(self, network: Network, examples: Examples) -> dict[str, float]:

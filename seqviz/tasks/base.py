@@ -14,8 +14,8 @@ from seqviz.data.corpus import Corpus
 from seqviz.data.tables import Sheet, read_sheet
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, Spec
-from seqviz.nets.architecture import Architecture, Dense, Table
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.architecture import Architecture, Dense, Embedding
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.tasks.reading import Reading, Readout, read
 
@@ -85,7 +85,7 @@ class Task(Spec):
         """The network for this task; `assemble` does the common part."""
 
     def assemble(self, settings: Settings, **parts: Any) -> Architecture:
-        tables = [Table(rows=len(self.tokenizer), width=settings.embedding)] if self.tokenizer else []
+        tables = [Embedding(rows=len(self.tokenizer), width=settings.embedding)] if self.tokenizer else []
         dense = [Dense(units=settings.dense)] if settings.dense else []
         return Architecture(**{"tables": tables, "layers": settings.stack, "dense": dense, **parts})
 
@@ -98,7 +98,7 @@ class Task(Spec):
         return examples
 
     @abstractmethod
-    def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
+    def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
         """The mean loss of a batch."""
 
     @abstractmethod

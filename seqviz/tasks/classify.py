@@ -18,7 +18,7 @@ from seqviz.data.corpus import Corpus, split
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, unknown
 from seqviz.nets.architecture import Architecture
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role, Task, outputs
 from seqviz.tasks.reading import CHOICES, Reading, Readout, check_text, likeliest, read
@@ -114,7 +114,7 @@ class Classify(Task):
                 raise InputError(f"Text {number} of {len(sequences)} is empty. Type a few words, or leave it out.")
         return sequences
 
-    def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
+    def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
         assert batch.targets is not None
         return cross_entropy(_logits(network(batch, noise=noise)), batch.targets)
 

@@ -17,7 +17,7 @@ from seqviz.data.series import DATE, HISTORY, as_typed, read_series, split_in_ti
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.nets.scan import at_end
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role, Task
@@ -133,7 +133,7 @@ class Forecast(Task):
         lengths = np.minimum(ends, settings.max_length)
         return Examples(self._scale(values), ends - lengths, lengths, targets, per_step=True)
 
-    def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
+    def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
         assert batch.targets is not None
         real = torch.arange(batch.inputs.shape[1], device=network.device) < batch.lengths[:, None]
         return _losses(network(batch, noise=noise), batch.targets).where(real, 0).sum() / real.sum()

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from seqviz.data.batching import IGNORE, Examples
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.tasks.base import Task
 
 SCORED_STEPS = 4_096  # in one batch; each has an output for every token of the vocabulary
@@ -15,7 +15,7 @@ SCORED_STEPS = 4_096  # in one batch; each has an output for every token of the 
 class Stepwise(Task):
     """Loss and accuracy are means over the steps that have a target. The loss is in nats."""
 
-    def asked(self, network: Network, batch: Batch, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
+    def asked(self, network: Network, batch: Batch, noise: Dropout | None = None) -> tuple[Tensor, Tensor]:
         """What the head reads, and the target, for the steps that have one.
 
         On a GPU the other steps stay, with the target `IGNORE`: to count them would mean waiting for it.
@@ -26,7 +26,7 @@ class Stepwise(Task):
             return top.index_select(0, kept), targets[kept]
         return top, targets
 
-    def loss(self, network: Network, batch: Batch, noise: Noise | None = None) -> Tensor:
+    def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
         return network.cross_entropy(*self.asked(network, batch, noise), noise)
 
     @torch.no_grad()

@@ -19,7 +19,7 @@ from seqviz.data.corpus import Corpus, split
 from seqviz.data.tables import Sheet, decode, read_sheet
 from seqviz.data.tokenizer import UNKNOWN, Tokenizer, spelling
 from seqviz.errors import InputError, Spec
-from seqviz.nets.architecture import Architecture, Table
+from seqviz.nets.architecture import Architecture, Embedding
 from seqviz.nets.network import Batch, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Role
@@ -108,8 +108,8 @@ class Tag(Stepwise):
         )
 
     def architecture(self, settings: Settings) -> Architecture:
-        tables = [Table(rows=len(self.tokenizer), width=settings.embedding)]
-        tables += [Table(rows=len(values), width=FEATURE_WIDTH) for values in self.features.values()]
+        tables = [Embedding(rows=len(self.tokenizer), width=settings.embedding)]
+        tables += [Embedding(rows=len(values), width=FEATURE_WIDTH) for values in self.features.values()]
         return self.assemble(settings, tables=tables, readout="steps", outputs=len(self.tags))
 
     @cached_property

@@ -12,7 +12,7 @@ from seqviz.data.batching import Examples
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import Spec
 from seqviz.nets.architecture import Architecture
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.generate import Continuation, Generate
@@ -55,7 +55,7 @@ class Window(Generate):
         starts = examples.starts + rng.integers(STRIDE, size=len(examples))
         return _windows(ids, np.minimum(starts, len(ids) - width - 1), width)
 
-    def asked(self, network: Network, batch: Batch, noise: Noise | None = None) -> tuple[Tensor, Tensor]:
+    def asked(self, network: Network, batch: Batch, noise: Dropout | None = None) -> tuple[Tensor, Tensor]:
         assert batch.targets is not None
         return network.features(batch, noise=noise), batch.targets
 

@@ -15,7 +15,7 @@ from seqviz.data.batching import Examples
 from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.nets.kernels import clock
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.training import replay
 from seqviz.training.optimiser import Optimiser
@@ -52,7 +52,7 @@ class Trainer:
         if settings.vectors:
             self.network.tables[0].requires_grad_(False)
         self.optimiser = Optimiser([p for p in self.network.parameters() if p.requires_grad and p.numel()], settings)
-        self.noise = Noise(
+        self.noise = Dropout(
             torch.Generator(self.device), settings.input_dropout, settings.recurrent_dropout, settings.dropout
         )
         self.replay = (

@@ -11,7 +11,7 @@ import torch
 from seqviz.data.batching import Examples
 from seqviz.data.corpora import SLOW_BYTES, Source
 from seqviz.data.corpus import Corpus
-from seqviz.derived import remembered
+from seqviz.disk_cache import cached
 from seqviz.errors import InputError, lookup
 from seqviz.formats.modelfile import Card
 from seqviz.model import Model, bundled
@@ -77,7 +77,7 @@ def prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Pre
             for rows in (corpus.train, corpus.validation)
         ]
         key = corpus.name, corpus.task, corpus.samples, content, input_settings(settings)
-        return remembered(key, lambda: _prepare(corpus, settings))
+        return cached(key, lambda: _prepare(corpus, settings))
     return _prepare(corpus, settings, task)
 
 

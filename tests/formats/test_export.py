@@ -14,7 +14,7 @@ from seqviz import InputError
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.formats.export import EXPORTERS
 from seqviz.model import bundled
-from seqviz.nets.architecture import Architecture, Dense, Layer, Table
+from seqviz.nets.architecture import Architecture, Dense, Embedding, Layer
 from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Batch, Network
 from seqviz.tasks.bare import Bare
@@ -37,7 +37,7 @@ layers = st.builds(
 def networks(draw):
     stack, decodes = draw(st.lists(layers, min_size=1, max_size=2)), draw(st.booleans())
     architecture = Architecture(
-        tables=draw(st.lists(st.builds(Table, rows=st.just(6), width=st.integers(0, 3)), max_size=2)),
+        tables=draw(st.lists(st.builds(Embedding, rows=st.just(6), width=st.integers(0, 3)), max_size=2)),
         features=2,
         layers=stack,
         decoder=[layer.replace(directions=("forward",)) for layer in stack] if decodes else [],

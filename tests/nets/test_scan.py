@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from seqviz.nets.architecture import Architecture, Layer
 from seqviz.nets.cells import CELLS
 from seqviz.nets.initialise import initialise
-from seqviz.nets.network import Batch, Network, Noise
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.nets.scan import scan, signals, unroll
 from seqviz.nets.summary import summary
 from tests.builders import classifier, randomise
@@ -55,8 +55,8 @@ def test_recurrent_dropout_is_one_mask_for_the_whole_sequence(cell):
 def test_dropout_acts_only_when_noise_is_given():
     network, batch = classifier(hidden=16).network, Batch(torch.tensor([[1, 2, 3]]), torch.tensor([3]))
     for rates in ({"inputs": 0.5}, {"recurrent": 0.5}, {"head": 0.5}):
-        assert network(batch, noise=Noise(torch.Generator().manual_seed(0), **rates)) != network(batch)
-    assert network(batch, noise=Noise(torch.Generator())) == network(batch)
+        assert network(batch, noise=Dropout(torch.Generator().manual_seed(0), **rates)) != network(batch)
+    assert network(batch, noise=Dropout(torch.Generator())) == network(batch)
 
 
 @pytest.mark.parametrize(("cell", "gate"), [("lstm", "forget"), ("gru", "update")])

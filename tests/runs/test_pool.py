@@ -10,7 +10,7 @@ import torch
 
 import seqviz
 from seqviz.data.corpora import source
-from seqviz.runs import conduct, pool
+from seqviz.runs import pool, runner
 from seqviz.runs.races import Race
 from seqviz.runs.run import Run, survey
 from seqviz.runs.worker import carry_out
@@ -48,7 +48,7 @@ def test_a_run_ends_with_a_model_curves_and_snapshots(workers):
     assert (status.state, status.model) == ("done", "recall-5-lstm")
     assert seqviz.evaluate("recall-5-lstm", "recall-5") == pytest.approx(status.scores, abs=1e-6)
     assert status.history[-1]["loss"] < status.history[0]["loss"]
-    assert (len(snapshots), snapshots[0], snapshots[-1]) == (conduct.MAX_SNAPSHOTS, 0, status.history[-1]["update"])
+    assert (len(snapshots), snapshots[0], snapshots[-1]) == (runner.MAX_SNAPSHOTS, 0, status.history[-1]["update"])
     run.rename("../my run")
     assert zipfile.ZipFile(io.BytesIO(run.archive())).namelist() == [
         "settings.json",
@@ -74,7 +74,7 @@ def test_a_killed_worker_is_replaced_and_stop_keeps_the_model_so_far(workers):
 
 def test_a_run_left_by_a_dead_server_goes_on_to_the_same_model(workers):
     broken, whole = new_run(dropout=0.2), new_run(dropout=0.2)
-    conductor = conduct.Conductor(broken, Cache())
+    conductor = runner.Runner(broken, Cache())
     for _ in zip(range(77), conductor.steps(), strict=False):
         pass
     conductor.checkpoint()
@@ -124,7 +124,7 @@ def test_a_model_over_a_visitors_limit_is_never_built(monkeypatch):
 
 
 def test_snapshots_go_from_random_to_learned_within_their_budget(monkeypatch):
-    monkeypatch.setattr(conduct, "SNAPSHOT_BYTES", 30_000)
+    monkeypatch.setattr(runner, "SNAPSHOT_BYTES", 30_000)
     carry_out([run := new_run(data="reviews")], Cache())
     sizes = [run.snapshot_file(update).stat().st_size for update in run.snapshots()]
     assert len(sizes) == 5 and sum(sizes) <= 30_000

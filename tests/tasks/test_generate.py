@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import seqviz
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.model import Model
-from seqviz.nets.architecture import Architecture, Layer, Table
+from seqviz.nets.architecture import Architecture, Embedding, Layer
 from seqviz.nets.network import Batch, Network
 from seqviz.tasks import task_named
 from seqviz.tasks.files import OwnData
@@ -117,7 +117,7 @@ def test_words_are_joined_as_people_write_them():
 
 
 def imported(tokenizer, **parts):
-    shape = {"tables": [Table(rows=3, width=2)], "layers": [Layer(cell="gru", units=4)], "outputs": 3, **parts}
+    shape = {"tables": [Embedding(rows=3, width=2)], "layers": [Layer(cell="gru", units=4)], "outputs": 3, **parts}
     network = randomise(Network(Architecture(readout="steps", **shape)))
     return Model("imported", network, task_named("generate")(tokenizer=tokenizer))
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from seqviz.data.corpus import Corpus, Progress, quiet
 from seqviz.data.downloads import Download
-from seqviz.derived import remembered
+from seqviz.disk_cache import cached
 from seqviz.errors import InputError, lookup
 
 SLOW_BYTES = 500_000  # what is read from more than this is kept ready
@@ -47,7 +47,7 @@ class Source:
             stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
             slow = sum(size for _, size, _ in stamps) > SLOW_BYTES
             key = self.name, stamps, pd.__version__
-            splits = remembered(key, lambda: self.read(*paths)) if slow else self.read(*paths)
+            splits = cached(key, lambda: self.read(*paths)) if slow else self.read(*paths)
         except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError) as error:
             if not paths:
                 raise

@@ -20,7 +20,7 @@ from seqviz.formats.foreign.parts import (
     unreadable,
 )
 from seqviz.nets.anatomy import ACTIVATIONS
-from seqviz.nets.architecture import Architecture, Dense, Direction, Layer, Table
+from seqviz.nets.architecture import Architecture, Dense, Direction, Embedding, Layer
 from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Network
 
@@ -49,7 +49,7 @@ class Wiring:
         table = self.table.weight if self.table else torch.empty(width, 0)
         tied = inputs == "tokens" and bool(head) and torch.equal(head[-1].weight, table)
         architecture = Architecture(
-            tables=(Table(rows=len(table), width=table.shape[1]),) if inputs == "tokens" else (),
+            tables=(Embedding(rows=len(table), width=table.shape[1]),) if inputs == "tokens" else (),
             features=0 if inputs == "tokens" else width,
             layers=tuple(layer for part in self.stack for layer in part.layers),
             decoder=(),

@@ -36,7 +36,7 @@ class Every:
             self.due = began + max(self.seconds, 10 * (time.monotonic() - began))
 
 
-class Conductor:
+class Runner:
     def __init__(self, run: Run, cache: Cache) -> None:
         self.run, self.cache, self.plan, self.status = run, cache, run.plan, run.status
 

@@ -16,13 +16,13 @@ KEPT = 16  # entries
 T = TypeVar("T")
 
 
-def remembered(key: object, make: Callable[[], T]) -> T:
+def cached(key: object, make: Callable[[], T]) -> T:
     """What `make` gave for this `key` and this version of seqviz. A cache that fails is only slower."""
     file = paths.cache() / f"{hashlib.sha256(repr((key, _version())).encode()).hexdigest()[:32]}.cached"
     with suppress(Exception), file.open("rb") as stored:
-        found: T = pickle.load(stored)  # written only here, in the person's own cache folder
+        value: T = pickle.load(stored)  # written only here, in the person's own cache folder
         file.touch()
-        return found
+        return value
     made = make()
     with suppress(InputError, OSError):
         paths.write_whole(file, pickle.dumps(made, pickle.HIGHEST_PROTOCOL))
