@@ -21,7 +21,7 @@ TRACES = (20, 64), (500, 128), (3000, 50), (1000, 400)
 def passes(cell: str, units: int, batch: int, steps: int, dropout: float = 0.0) -> list[Callable[[], object]]:
     """seqviz's forward and backward, and PyTorch's, on the same weights, input and gradient."""
     layer = getattr(torch.nn, cell.upper())(units, units, batch_first=True)
-    w = Weights(CELLS[cell], *layer.parameters())
+    w = Weights.of(CELLS[cell], layer.parameters())
     if dropout:
         w = replace(w, mask=(torch.rand(batch, units) >= dropout) / (1 - dropout))
     x, gradient = torch.randn(batch, steps, units, requires_grad=True), torch.randn(batch, steps, units)
@@ -63,9 +63,9 @@ def recurrent_dropout() -> None:
 def step_loop(model: seqviz.Model, ids: list[int]) -> list[torch.Tensor]:
     """The gates and states as people get them without seqviz."""
     w, seen = model.network.weights(0), list[tuple[torch.Tensor, ...]]()
-    h = c = torch.zeros(w.weight_hh.shape[1])
+    h = c = torch.zeros(w["weight_hh"].shape[1])
     for x in model.network.tables[0][ids]:
-        wx, uh = w.weight_ih @ x + w.bias_ih, w.weight_hh @ h + w.bias_hh
+        wx, uh = w["weight_ih"] @ x + w["bias_ih"], w["weight_hh"] @ h + w["bias_hh"]
         if w.cell.name == "lstm":
             i, f, g, o = (wx + uh).chunk(4)
             i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()

@@ -25,7 +25,9 @@ class Settings(Spec):
     )
     layers: int = _setting(1, "Network", "Layers", "Recurrent layers, stacked.", ge=1, le=8)
     bidirectional: bool = _setting(False, "Network", "Bidirectional", "Also read from right to left.")
-    activation: Literal["tanh", "relu"] = _setting("tanh", "Network", "Activation", "What squashes the new state.")
+    activation: Literal["tanh", "relu", "sigmoid"] = _setting(
+        "tanh", "Network", "Activation", "What squashes the new state."
+    )
     dense: int = _setting(0, "Network", "Dense head", "ReLU units before the output; 0 for none.", ge=0, le=4096)
     gate_bias: GateBias = _setting(
         "chrono",
@@ -70,6 +72,16 @@ class Settings(Spec):
     def _one_size_for_each_layer(self) -> Self:
         if isinstance(self.hidden, tuple) and (self.layers not in (1, len(self.hidden)) or not self.hidden):
             raise ValueError(f"hidden lists {len(self.hidden)} sizes for {self.layers} layers. Give one for each.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_the_cell(self) -> Self:
+        cell = CELLS[self.cell]
+        if self.activation != "tanh" and self.activation not in cell.activations:
+            takers = ", ".join(name for name in TRAINABLE if self.activation in CELLS[name].activations)
+            raise ValueError(f"{cell.title} cells cannot use the activation {self.activation}. These can: {takers}.")
+        if self.recurrent_dropout and not cell.has_u:
+            raise ValueError(f"Recurrent dropout acts on U·h, and {cell.title} cells have no U. Set it to 0.")
         return self
 
     @property

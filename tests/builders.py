@@ -35,5 +35,5 @@ def torch_twin(network):
     for name, parameter in twin.requires_grad_(False).named_parameters():
         tensor, _, where = name.partition("_l")
         direction = "backward" if where.endswith("reverse") else "forward"
-        parameter.copy_(getattr(network.weights(int(where[0]), direction), tensor))
+        parameter.copy_(network.weights(int(where[0]), direction)[tensor])
     return twin

@@ -60,7 +60,7 @@ class _Graph:
 
         def stacked(tensor: str) -> Tensor:
             order = [ways[0].cell.blocks.index(signal) for signal in ORDERS[kind]]
-            return torch.stack([getattr(w, tensor).unflatten(0, (len(order), -1))[order].flatten(0, 1) for w in ways])
+            return torch.stack([w[tensor].unflatten(0, (len(order), -1))[order].flatten(0, 1) for w in ways])
 
         roles = [spec.gate_activation, spec.activation, spec.activation][: len(ORDERS[kind]) - 1] or [spec.activation]
         functions = [FUNCTIONS[role] for role in roles * len(ways)]
@@ -112,7 +112,9 @@ def _standard(w: Weights) -> Weights:
         write, candidate = tensor.chunk(2)
         return torch.cat([torch.full_like(write, reset), -write, candidate])
 
-    return Weights(GRU, as_gru(w.weight_ih), as_gru(w.weight_hh), as_gru(w.bias_ih, WIDE_OPEN), as_gru(w.bias_hh))
+    return Weights.of(
+        GRU, [as_gru(w["weight_ih"]), as_gru(w["weight_hh"]), as_gru(w["bias_ih"], WIDE_OPEN), as_gru(w["bias_hh"])]
+    )
 
 
 def to_onnx(network: Network, task: Task) -> bytes:

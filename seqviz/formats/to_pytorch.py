@@ -164,7 +164,9 @@ def _script(network: Network, task: Task) -> str:
         vectors.append(f"self.{name}({ids})" if table.width else f"F.one_hot({ids}, {table.rows}).float()")
     names = _layer_names(a)
     for index, (name, layer) in enumerate(zip(names, a.recurrent, strict=True)):
-        parts.append(f"self.{name} = {_module(layer, network.weights(index, layer.directions[0]).weight_ih.shape[1])}")
+        parts.append(
+            f"self.{name} = {_module(layer, network.weights(index, layer.directions[0])['weight_ih'].shape[1])}"
+        )
 
     steps = ["source, x = self.embed(inputs), self.embed(targets)" if a.decoder else "x = self.embed(inputs)"]
     for index, layer in enumerate(a.layers):

@@ -18,7 +18,7 @@ def network(stretch: float, seed: int = 0) -> tuple[Weights, torch.Tensor]:
     rotation = torch.tensor(np.linalg.qr(rng.normal(size=(UNITS, UNITS)))[0])
     zero = torch.zeros(UNITS, dtype=torch.float64)
     x = torch.tensor(rng.normal(0, INPUT_SPREAD, (1, STEPS + 1, UNITS)))
-    return Weights(RNN, torch.eye(UNITS, dtype=torch.float64), stretch * rotation, zero, zero), x
+    return Weights.of(RNN, [torch.eye(UNITS, dtype=torch.float64), stretch * rotation, zero, zero]), x
 
 
 @torch.enable_grad()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from seqviz.errors import Spec, lookup
-from seqviz.nets.anatomy import ACTIVATIONS
+from seqviz.nets.anatomy import ACTIVATIONS, Shapes
 from seqviz.nets.cells import CELLS
 
 Direction = Literal["forward", "backward"]
@@ -34,6 +34,10 @@ class Layer(Spec):
     def width(self) -> int:
         """How many values it passes on at each step, both directions together."""
         return (self.projection or self.units) * len(self.directions)
+
+    def shapes(self, inputs: int) -> Shapes:
+        """Of the weights of one direction."""
+        return CELLS[self.cell].shapes(inputs, self.units, self.projection)
 
 
 class Dense(Spec):

@@ -4,12 +4,12 @@ from typing import Literal
 
 import torch
 
-from seqviz.nets.anatomy import Weights
-from seqviz.nets.cells import CELLS
+from seqviz.nets.anatomy import Share, Weights
 from seqviz.nets.network import Network
 
 GateBias = Literal["default", "forget-one", "chrono"]
 EMBEDDING_SPREAD = 0.1
+SPANS = {"default": 2.0, "forget-one": 3.7}  # 1 / (1 − σ(bias)): how many steps a memory lasts at a bias of 0 and 1
 
 
 @torch.no_grad()
@@ -30,10 +30,13 @@ def initialise(
             parameter.uniform_(-(layer.units**-0.5), layer.units**-0.5, generator=generator)
         for direction in layer.directions:
             spans = torch.empty(layer.units).uniform_(1, max(span, 2), generator=generator)
-            if gate_bias != "default":
-                _bias_gates(network.weights(index, direction), spans.log() if gate_bias == "chrono" else None)
-            if holding and not CELLS[layer.cell].memory:
-                _hold_state(network.weights(index, direction).weight_hh, generator)
+            w = network.weights(index, direction)
+            if w.cell.initialise:
+                w.cell.initialise(w, spans if gate_bias == "chrono" else torch.full_like(spans, SPANS[gate_bias]))
+            elif gate_bias != "default":
+                _bias_gates(w, spans.log() if gate_bias == "chrono" else None)
+            if holding and w.cell.has_u and len(w.cell.blocks) == 1:
+                _hold_state(w["weight_hh"], generator)
     for name, parameter in [*network.dense.named_parameters(), *network.output.named_parameters()]:
         if name.endswith("weight"):
             bound = parameter.shape[1] ** -0.5
@@ -52,8 +55,13 @@ def _bias_gates(w: Weights, keep: torch.Tensor | None) -> None:
     memory = w.cell.memory
     if memory is None:
         return
-    biases = [(memory.keep, torch.tensor(1.0))] if keep is None else [(memory.keep, keep), (memory.write, -keep)]
+    biases: list[tuple[Share | None, torch.Tensor]] = (
+        [(memory.keep, torch.tensor(1.0))] if keep is None else [(memory.keep, keep), (memory.write, -keep)]
+    )
     for share, bias in biases:
+        if share is None or share.gate not in w.cell.blocks:
+            continue
         block = w.cell.blocks.index(share.gate)
-        w.bias_ih.view(len(w.cell.blocks), -1)[block] = -bias if share.inverted else bias
-        w.bias_hh.view(len(w.cell.blocks), -1)[block] = 0
+        w["bias_ih"].view(-1, w.units)[block] = -bias if share.inverted else bias
+        if w.cell.has_u:
+            w["bias_hh"].view(-1, w.units)[block] = 0

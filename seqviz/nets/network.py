@@ -67,12 +67,8 @@ def _parameters(**shapes: tuple[int, ...]) -> nn.ParameterDict:
 
 
 def _recurrent(layer: Layer, inputs: int) -> nn.ModuleDict:
-    rows, width = len(CELLS[layer.cell].blocks) * layer.units, layer.projection or layer.units
-    shapes = {"weight_ih": (rows, inputs), "weight_hh": (rows, width), "bias_ih": (rows,), "bias_hh": (rows,)}
-    if layer.projection:
-        shapes["weight_hr"] = (width, layer.units)
     # "forward" cannot name a submodule, so directions go by their first letter.
-    return nn.ModuleDict({direction[0]: _parameters(**shapes) for direction in layer.directions})
+    return nn.ModuleDict({direction[0]: _parameters(**layer.shapes(inputs)) for direction in layer.directions})
 
 
 class Network(nn.Module):
@@ -124,7 +120,7 @@ class Network(nn.Module):
     def weights(self, layer: int, direction: Direction = "forward") -> Weights:
         spec = self.architecture.recurrent[layer]
         tensors: dict[str, Any] = self.layers[layer].get_submodule(direction[0])._parameters
-        return Weights(CELLS[spec.cell], activation=spec.activation, gate_activation=spec.gate_activation, **tensors)
+        return Weights(CELLS[spec.cell], tensors, spec.activation, spec.gate_activation)
 
     def forward(
         self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
@@ -203,12 +199,12 @@ class Network(nn.Module):
         for direction in self.architecture.recurrent[layer].directions:
             w = self.weights(layer, direction)
             if noise and noise.recurrent:
-                w = replace(w, mask=noise.mask((batch, w.weight_hh.shape[1]), noise.recurrent, w.weight_hh))
+                w = replace(w, mask=noise.mask((batch, w.width), noise.recurrent, w["weight_ih"]))
             read = x if direction == "forward" else reverse(fetch(x), lengths, direction)
             if engine:
                 site = Site(layer, direction, torch.zeros_like(lengths) if start is None else start, lengths)
                 seen = engine(site, w, fetch(read), state or w.zeros(batch))
-            elif hands_over and len(w.cell.states) > 1:
+            elif hands_over and w.cell.states != ("hidden",):
                 seen = signals(w, fetch(read), state or w.zeros(batch))
             else:
                 seen = {"hidden": train_scan(w, read, state, lengths, final)}

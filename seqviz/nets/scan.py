@@ -4,6 +4,7 @@ All take `x` as (batch, steps, inputs), in the order it is read, and the state b
 """
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 
 import torch
@@ -12,6 +13,7 @@ from torch.nn.functional import linear
 
 from seqviz.nets import kernels
 from seqviz.nets.anatomy import State, Weights
+from seqviz.nets.linear_scan import linear_scan
 from seqviz.nets.lookup import Lookup, fetch
 
 Signals = dict[str, Tensor]
@@ -28,8 +30,8 @@ warnings.filterwarnings("ignore", message="RNN module weights are not part of si
 
 
 def unroll(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> Signals:
-    """Every signal, one step after another. `tap` may replace any value as it is computed."""
-    seen: dict[str, list[Tensor]] = {signal.name: [] for signal in w.cell.signals}
+    """Every signal and term, one step after another. `tap` may replace any value as it is computed."""
+    seen: dict[str, list[Tensor]] = defaultdict(list)
 
     def record(name: str, value: Tensor) -> Tensor:
         value = tap(len(seen[name]), name, value) if tap else value
@@ -43,6 +45,9 @@ def unroll(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> S
 
 def scan(w: Weights, x: Tensor, state: State) -> tuple[Tensor, State]:
     """The hidden state at every step and the state after the last, by PyTorch's fused layer where there is one."""
+    if w.cell.parallel:
+        seen = _parallel(w, x, state)
+        return seen["hidden"], {name: seen[name][:, -1] for name in w.cell.states}
     fused = _fused(w)
     if fused is None:
         hidden = []
@@ -54,7 +59,7 @@ def scan(w: Weights, x: Tensor, state: State) -> tuple[Tensor, State]:
     output, *last = fused(
         x,
         start if len(start) > 1 else start[0],
-        [w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh],
+        [w["weight_ih"], w["weight_hh"], w["bias_ih"], w["bias_hh"]],
         has_biases=True,
         num_layers=1,
         dropout=0.0,
@@ -72,9 +77,9 @@ def train_scan(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Ten
     """
     batch, steps, _ = x.shape
     # A kernel takes a moment to compile, which only training or a large batch repays.
-    repays = w.weight_hh.requires_grad or (batch * steps >= MANY_STEPS and not getattr(x, "requires_grad", False))
+    repays = w["weight_ih"].requires_grad or (batch * steps >= MANY_STEPS and not getattr(x, "requires_grad", False))
     # oneDNN, which PyTorch uses for this one layer, is better at streaming large weights past a few rows or steps.
-    units = w.weight_hh.shape[1]
+    units = w.units
     fused_wins = units >= 128 and _fused(w) is torch.lstm and (batch < units // 16 or batch * steps < 2 * units)
     if repays and not fused_wins and kernels.suits(w):
         hidden = kernels.scan(w, x, state, lengths, final)
@@ -84,22 +89,28 @@ def train_scan(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Ten
     return at_end(hidden, lengths) if final else hidden
 
 
-def observe(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> tuple[Signals, Tensor, Tensor]:
-    """For one sequence: what `unroll` gives, then W·x and U·h without their biases."""
-    fused_wins = w.weight_hh.shape[1] > 512 and _fused(w) is torch.lstm  # it reads U with every thread
+def observe(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> Signals:
+    """For one sequence: what `unroll` gives, with "Wx" and, if the cell has a U, "Uh", both without their biases."""
+    fused_wins = w.units > 512 and _fused(w) is torch.lstm  # it reads U with every thread
     if (
         not (tap or fused_wins)
         and x.shape[1] >= LONG_TRACE
         and kernels.suits(w)
-        and (found := kernels.record(w, x, state))
+        and (recorded := kernels.record(w, x, state))
     ):
-        return found
+        seen, wx, uh = recorded
+        return seen | {"Wx": wx, "Uh": uh}
     seen = unroll(w, x, state, tap) if tap else signals(w, x, state)
-    return seen, linear(x, w.weight_ih), linear(previous(seen["hidden"], state["hidden"]), w.weight_hh)
+    seen["Wx"] = linear(x, w["weight_ih"])
+    if w.cell.has_u:
+        seen["Uh"] = linear(previous(seen["hidden"], state["hidden"]), w["weight_hh"])
+    return seen
 
 
 def signals(w: Weights, x: Tensor, state: State) -> Signals:
     """What `unroll` gives, faster: with the hidden states known, one call of the cell does all steps at once."""
+    if w.cell.parallel:
+        return _parallel(w, x, state)
     if _fused(w) is None:
         return unroll(w, x, state)
     hidden, _ = scan(w, x, state)
@@ -108,15 +119,24 @@ def signals(w: Weights, x: Tensor, state: State) -> Signals:
     w.cell.step(w, w.W(x), before, seen.setdefault)
 
     memory = w.cell.memory
-    if memory and memory.state != "hidden":
+    if memory and memory.write and memory.state != "hidden":
         # The fused layer hides this state, but the gates are now right and it follows from them.
-        carried, path = state[memory.state], []
         written = memory.write.of(seen) * seen[memory.content]
-        for keep, write in zip(memory.keep.of(seen).unbind(1), written.unbind(1), strict=True):
-            carried = torch.addcmul(write, keep, carried)
-            path.append(carried)
-        seen[memory.state] = torch.stack(path, 1)
+        seen[memory.state] = linear_scan(memory.keep.of(seen), written, state[memory.state])
     return seen | {"hidden": hidden}
+
+
+def _parallel(w: Weights, x: Tensor, state: State) -> Signals:
+    """One call of the step for all steps. From a zero state it gives what each writes, and a scan adds the past."""
+    memory, seen = w.cell.memory, Signals()
+    assert memory is not None
+
+    def record(name: str, value: Tensor) -> Tensor:
+        seen[name] = linear_scan(memory.keep.of(seen), value, state[name]) if name == memory.state else value
+        return seen[name]
+
+    w.cell.step(w, w.W(x), {memory.state: x.new_zeros(())}, record)
+    return seen
 
 
 def previous(values: Tensor, first: Tensor) -> Tensor:
@@ -130,11 +150,11 @@ def take(x: Tensor, steps: Tensor) -> Tensor:
 
 
 def at_end(x: Tensor, lengths: Tensor) -> Tensor:
-    """Each sequence's values at its last step: (batch, width)."""
-    return take(x, lengths[:, None] - 1)[:, 0]
+    """Each sequence's values at its last step: (batch, *shape)."""
+    return take(x.flatten(2), lengths[:, None] - 1)[:, 0].unflatten(1, x.shape[2:])
 
 
 def _fused(w: Weights) -> Callable[..., tuple[Tensor, ...]] | None:
-    plain = w.gate_activation == "sigmoid" and w.mask is None and w.weight_hr is None
+    plain = w.gate_activation == "sigmoid" and w.mask is None and "weight_hr" not in w
     name = (w.cell.native or {}).get(w.activation)
     return getattr(torch, name) if name and plain else None

@@ -4,7 +4,7 @@
 through a pipe. A factor is a signal or term, with "!" in front for one minus it.
 """
 
-from seqviz.nets.anatomy import ACTIVATIONS, Cell, Memory, Share, Signal
+from seqviz.nets.anatomy import ACTIVATIONS, CellSpec, Memory, Share, Signal
 from seqviz.tracing.trace import Pass
 
 WIDTH, HEIGHT = 440, 250
@@ -40,7 +40,8 @@ def _plain(state: Signal, squash: str) -> list[str]:
     ]
 
 
-def _gated(cell: Cell, memory: Memory, squash: str) -> list[str]:
+def _gated(cell: CellSpec, memory: Memory, squash: str) -> list[str]:
+    assert memory.write is not None
     signal = {found.name: found for found in cell.signals}
     state, content = signal[memory.state], signal[memory.content]
     keep, write, old = _factor(memory.keep), _factor(memory.write), f"{state.name}.prev"
@@ -65,13 +66,13 @@ def _gated(cell: Cell, memory: Memory, squash: str) -> list[str]:
     for share, x, y in ((memory.keep, KEEP + 6, 82), (memory.write, WRITE, 111)):
         if share.inverted:
             parts.append(f'<text class="faint" x="{x}" y="{y}">1 − {signal[share.gate].symbol}</text>')
-    for gate in content.sources:  # a gate on the past that the candidate sees
+    for gate in cell.sources(content.name):  # a gate on the past that the candidate sees
         column[gate] = SIDE
         parts += [_wire(f"M{SIDE - 24} {NODES}V196H{ADD}", "control"), _valve(ADD - 8, 196, gate, upright=True)]
     if state.name == "hidden":
         parts.insert(0, _wire(f"M{LEFT + 6} {LANE}V{H_BUS - 20}"))
     else:
-        gate = next(name for name in signal["hidden"].sources if name != state.name)
+        gate = next(name for name in cell.sources("hidden") if name != state.name)
         column[gate] = SIDE
         parts += [
             _wire(f"M{SIDE} {NODES}V116H{OUT}", "control"),

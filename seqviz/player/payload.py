@@ -99,7 +99,8 @@ def _pass(trace: Trace, found: Pass, limits: dict[str, int], *, detailed: bool) 
     cell, both_ways = found.cell, sum(other.layer == found.layer for other in trace.passes) > 1
     backward = found.direction == "backward"
     signals = [
-        vars(signal) | {"limit": limits[signal.name], "values": _pack(found.signals[signal.name])}
+        {name: getattr(signal, name) for name in ("name", "symbol", "kind", "meaning")}
+        | {"limit": limits[signal.name], "values": _pack(found.signals[signal.name])}
         for signal in cell.signals
     ]
     drawn = {
@@ -115,11 +116,8 @@ def _pass(trace: Trace, found: Pass, limits: dict[str, int], *, detailed: bool) 
     }
     if not detailed:
         return drawn
-    terms: dict[str, Any] = {}
-    for index, block in enumerate(cell.blocks):
-        shares = {term: values[..., index, :] for term, values in found.terms.items()}
-        terms |= {f"{term}.{block}": _pack(values, exact=False) for term, values in shares.items()}
-        terms[f"b.{block}"] = _pack(shares["bx"] + shares["bh"])
+    assert found.inputs is not None
+    terms = {name: _pack(values, exact=len(values) == 1) for name, values in found.terms.items()}
     return drawn | {
         "terms": terms,
         "initial": {name: _pack(values) for name, values in found.initial.items()},

@@ -20,16 +20,20 @@ def equations(found: Pass) -> list[dict[str, Any]]:
 def _equation(found: Pass, signal: Signal) -> dict[str, Any]:
     formula = signal.formula.replace("{gate}", ACTIVATIONS[found.gate_activation].symbol)
     formula = formula.replace("{squash}", ACTIVATIONS[found.activation].symbol)
-    if found.signals[signal.name].shape[1] != found.terms["bx"].shape[1]:
+    if (
+        signal.name == "hidden"
+        and "cell" in found.signals
+        and found.signals["cell"].shape != found.signals["hidden"].shape
+    ):
         formula = f"P·({formula})"  # an LSTM's projection
     symbols = _TERMS | {other.name: other.symbol for other in found.cell.signals}
     symbols |= {f"{name}.prev": f"{symbols[name]}₋₁" for name in found.cell.states}
 
     def in_symbols(text: str) -> str:
-        return re.sub(r"{([\w.]+)}", lambda match: symbols[match[1]], text)
+        return re.sub(r"{([^{}]+)}", lambda match: symbols.get(match[1], match[1]), text)
 
-    parts = re.split(r"{([\w.]+)}", _ALL_UNITS.sub(lambda match: in_symbols(match[0]), formula))
-    parts[1::2] = [f"{name}.{signal.name}" if name in _TERMS else name for name in parts[1::2]]
+    parts = re.split(r"{([^{}]+)}", _ALL_UNITS.sub(lambda match: in_symbols(match[0]), formula))
+    parts[1::2] = [found.term(name, signal.name) or name for name in parts[1::2]]
     return {"name": signal.name, "symbol": signal.symbol, "formula": in_symbols(formula), "parts": parts}
 
 
@@ -43,7 +47,7 @@ def story(trace: Trace, found: Pass) -> list[str]:
         def mean(share: Share) -> np.ndarray:
             return np.abs(share.inverted - found.signals[share.gate].mean(1))
 
-        shares = zip(mean(memory.keep), mean(memory.write), strict=True)
+        shares = zip(mean(memory.keep), mean(memory.write or memory.keep), strict=True)
         did = [f"kept {keep:.0%} of the memory and let in {write:.0%} of the candidate" for keep, write in shares]
     else:
         did = [f"rewrote the whole state, by {size:.2f} a unit" for size in np.abs(change).mean(1)]

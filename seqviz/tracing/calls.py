@@ -80,7 +80,7 @@ class Call:
             tensor[..., row, :] = torch.cat([final[name] for final in finals]).to(tensor)
 
     def _like_weights(self, values: Tensor) -> Tensor:
-        return values.to(self.weights[0][0].weight_ih, copy=True)
+        return values.to(self.weights[0][0]["weight_ih"], copy=True)
 
 
 def _listed(tensors: Tensor | Sequence[Tensor]) -> list[Tensor]:
@@ -92,4 +92,4 @@ def _weights(name: str, tensors: Sequence[Tensor], biased: bool) -> Weights:
     ih, hh, *rest = (t.detach().cpu().to(torch.promote_types(t.dtype, torch.float32)) for t in tensors)
     if not (biased and rest):
         rest = [ih.new_zeros(len(ih)), ih.new_zeros(len(ih)), *rest]
-    return Weights(CELLS[cell], ih, hh, rest[0], rest[1], rest[2] if rest[2:] else None, activation)
+    return Weights.of(CELLS[cell], [ih, hh, *rest], activation)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from seqviz.errors import InputError
+from seqviz.nets.anatomy import spread
 from seqviz.nets.network import Site
 from seqviz.nets.scan import StepTap
 
@@ -31,17 +32,17 @@ class Clamp:
         return self.signal in signals and self.layer in (None, layer) and self.direction in (None, direction)
 
     def apply(self, values: Tensor, rows: Tensor) -> Tensor:
-        """`values`, (batch, units), with the chosen units of the chosen rows replaced."""
+        """`values`, (batch, units, …), with the chosen units of the chosen rows replaced."""
         units = slice(None) if self.units is None else indices(self.units, values.shape[1], "unit")
         edited = values.clone()
         try:
             forced = torch.tensor(np.asarray(self.value, dtype=float)).to(values)
-            edited[:, units] = forced
+            edited[:, units] = spread(forced, values[0])
         except (RuntimeError, TypeError, ValueError):
             raise InputError(f"The value for {self.signal!r} must be one number, or one for each unit.") from None
         if not forced.isfinite().all():
             raise InputError(f"The value for {self.signal!r} must be finite.")
-        return torch.where(rows[:, None], edited, values)
+        return torch.where(spread(rows, values), edited, values)
 
 
 def indices(chosen: Sequence[int], count: int, what: str) -> list[int]:

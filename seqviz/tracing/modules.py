@@ -222,8 +222,13 @@ def _join(calls: list[Pass]) -> Pass:
         first,
         start=ordered[0].start,
         signals={name: np.concatenate([found.signals[name] for found in ordered]) for name in first.signals},
-        inputs=np.concatenate([found.inputs for found in ordered]),
-        terms=first.terms | {name: np.concatenate([found.terms[name] for found in ordered]) for name in ("Wx", "Uh")},
+        inputs=np.concatenate([found.inputs for found in ordered if found.inputs is not None]),
+        terms=first.terms
+        | {
+            name: np.concatenate([found.terms[name] for found in ordered])
+            for name in first.terms
+            if name.startswith(("Wx", "Uh"))
+        },
     )
 
 

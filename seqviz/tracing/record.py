@@ -16,6 +16,8 @@ from seqviz.tasks.reading import Reading
 from seqviz.tracing.edits import Clamp, indices, tap_for
 from seqviz.tracing.trace import Pass, Trace
 
+FEW_UNITS = 3  # up to this many, a trace holds the layer's weights
+
 
 @dataclass(frozen=True)
 class Editor:
@@ -40,31 +42,28 @@ class Recorder(Editor):
     passes: list[Pass] = field(default_factory=list)
 
     def __call__(self, site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-        seen, wx, uh = observe(w, x, state, self.tap(site, w))
-        blocks = (len(w.cell.blocks), -1)
+        seen = observe(w, x, state, self.tap(site, w))
 
         def in_order(values: Tensor) -> np.ndarray:
             return (values[0] if site.direction == "forward" else values[0].flip(0)).detach().cpu().numpy()
 
-        terms = {
-            "Wx": in_order(wx.unflatten(-1, blocks)),
-            "Uh": in_order(uh.unflatten(-1, blocks)),
-            "bx": _array(w.bias_ih.view(blocks)),
-            "bh": _array(w.bias_hh.view(blocks)),
-        }
-        found = Pass(
-            site.layer,
-            site.direction,
-            w.cell,
-            start=int(site.start[0]),
-            signals={signal.name: in_order(seen[signal.name]) for signal in w.cell.signals},
-            initial={name: _array(value[0]) for name, value in state.items()},
-            inputs=in_order(x).copy(),
-            terms=terms,
-            activation=w.activation,
-            gate_activation=w.gate_activation,
+        arrays = {name: in_order(values) for name, values in seen.items()}
+        signals = {signal.name: arrays.pop(signal.name) for signal in w.cell.signals}
+        self.passes.append(
+            Pass(
+                site.layer,
+                site.direction,
+                w.cell,
+                start=int(site.start[0]),
+                signals=signals,
+                initial={name: _array(state[name][0]) for name in w.cell.states},
+                inputs=in_order(x).copy(),
+                terms=_terms(w, arrays),
+                weights={name: _array(tensor) for name, tensor in w.tensors.items()} if w.units <= FEW_UNITS else {},
+                activation=w.activation,
+                gate_activation=w.gate_activation,
+            )
         )
-        self.passes.append(found)
         return seen
 
     def finish(self, steps: int) -> list[Pass]:
@@ -72,10 +71,29 @@ class Recorder(Editor):
         for edit in self.edits:
             if edit.steps is not None:
                 indices(edit.steps, steps, "step")
-            if not any(edit.reaches(found.layer, found.direction, list(found.signals)) for found in self.passes):
+            if not any(
+                edit.reaches(layer_pass.layer, layer_pass.direction, list(layer_pass.signals))
+                for layer_pass in self.passes
+            ):
                 there = "; ".join(f"layer {p.layer} {p.direction} has {', '.join(p.signals)}" for p in self.passes)
                 raise InputError(f"The clamp of {edit.signal!r} matches nothing in this model: {there}.")
-        return sorted(self.passes, key=lambda found: found.layer)
+        return sorted(self.passes, key=lambda layer_pass: layer_pass.layer)
+
+
+def _terms(w: Weights, recorded: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """What the formulas print besides signals. Products and biases are cut into their blocks: "Wx.forget"."""
+    stacked: dict[str, np.ndarray] = {name: recorded[name] for name in ("Wx", "Uh") if name in recorded}
+    stacked["b"] = stacked["bx"] = _array(w["bias_ih"])[None]
+    if w.cell.has_u:
+        stacked["bh"] = _array(w["bias_hh"])[None]
+        stacked["b"] = stacked["bx"] + stacked["bh"]
+    terms = {name: values for name, values in recorded.items() if name not in stacked}
+    for name, values in stacked.items():
+        terms |= {
+            f"{name}.{block}": values[:, at * w.units : (at + 1) * w.units] for at, block in enumerate(w.cell.blocks)
+        }
+    formulas = "".join(signal.formula for signal in w.cell.signals)
+    return terms | {name: _array(w[name])[None] for name, _ in w.cell.parameters if f"{{{name}}}" in formulas}
 
 
 @torch.no_grad()
@@ -87,20 +105,21 @@ def record(network: Network, task: Task, reading: Reading, edits: Sequence[Clamp
     return Trace(
         reading.tokens,
         network.architecture.layer_names,
-        [replace(found, influence=_influence(network, found)) for found in passes],
+        [replace(layer_pass, influence=_influence(network, layer_pass)) for layer_pass in passes],
         name,
         ids=inputs.reshape(len(inputs), -1)[:, 0].tolist() if network.architecture.tables else None,
         unknown=[step for step, known in enumerate(reading.known) if not known],
         positions=reading.positions,
         given=reading.given,
         readout=task.readout(network, reading, top, lambda batch: network(batch, engine=engine)),
+        edits=tuple(edits),
     )
 
 
-def _influence(network: Network, found: Pass) -> np.ndarray | None:
+def _influence(network: Network, layer_pass: Pass) -> np.ndarray | None:
     """Read off the weights, not the input, so that units keep their order from one sentence to the next."""
-    a, following = network.architecture, found.layer + 1
-    directions = a.recurrent[found.layer].directions
+    a, following = network.architecture, layer_pass.layer + 1
+    directions = a.recurrent[layer_pass.layer].directions
     if following == len(a.recurrent):
         if not a.outputs:
             return None
@@ -108,11 +127,13 @@ def _influence(network: Network, found: Pass) -> np.ndarray | None:
         for dense in reversed(network.dense):
             reads = reads @ dense.get_parameter("weight")
     elif following == len(a.layers):
-        reads = network.weights(-1).weight_hh.repeat(1, len(directions))
+        if "weight_hh" not in network.weights(-1):
+            return None
+        reads = network.weights(-1)["weight_hh"].repeat(1, len(directions))
     else:
-        reads = torch.cat([network.weights(following, d).weight_ih for d in a.recurrent[following].directions])
+        reads = torch.cat([network.weights(following, d)["weight_ih"] for d in a.recurrent[following].directions])
     strength = reads[0] if len(reads) == 1 else reads.norm(dim=0)
-    return _array(dict(zip(directions, strength.chunk(len(directions)), strict=True))[found.direction])
+    return _array(dict(zip(directions, strength.chunk(len(directions)), strict=True))[layer_pass.direction])
 
 
 def _array(values: Tensor) -> np.ndarray:

@@ -3,41 +3,74 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from seqviz import paths
 from seqviz.errors import InputError, lookup
-from seqviz.nets.anatomy import Cell
+from seqviz.nets.anatomy import CellSpec, spread
 from seqviz.nets.architecture import Direction
 from seqviz.tasks.reading import Readout
+from seqviz.tracing.edits import Clamp
 
 
 @dataclass(frozen=True, repr=False)
 class Pass:
-    """One layer read in one direction. Arrays are (steps, ...) in input order."""
+    """One layer read in one direction. Arrays are (steps, *shape) in input order, where `cell` names the axes."""
 
     layer: int
     direction: Direction
-    cell: Cell
+    cell: CellSpec
     start: int  # its first step among the trace's tokens: a decoder starts where the encoder stops
     signals: dict[str, np.ndarray]
     initial: dict[str, np.ndarray]  # the states before it read anything
-    inputs: np.ndarray  # x
-    terms: dict[str, np.ndarray]  # "Wx" and "Uh": (steps, blocks, units); "bx" and "bh": (blocks, units)
+    inputs: np.ndarray | None = None  # x, (steps, width), if it is known
+    received: dict[str, np.ndarray] = field(default_factory=dict)  # the states that a loop altered between its steps
+    resets: tuple[int, ...] = ()  # the steps, counted from `start`, at which a loop started its state afresh
+    terms: dict[str, np.ndarray] = field(default_factory=dict)  # see `term`
+    weights: dict[str, np.ndarray] = field(default_factory=dict)  # of a layer small enough to show them
     activation: str = "tanh"
     gate_activation: str = "sigmoid"
     influence: np.ndarray | None = None  # (units,): how strongly each is read by what follows; signed for one output
 
     @property
     def steps(self) -> int:
-        return len(self.inputs)
+        return len(self.signals[self.cell.states[0]])
+
+    def left_by_previous(self, signal: str) -> np.ndarray:
+        """For each step, `signal` as the step read just before left it; at first, the initial state or zero."""
+        values = self.signals[signal]
+        first = self.initial[signal][None] if signal in self.initial else np.zeros_like(values[:1])
+        return np.concatenate([first, values[:-1]] if self.direction == "forward" else [values[1:], first])
 
     def previous(self, state: str) -> np.ndarray:
-        """For each step, `state` as the step read just before left it."""
-        first, values = self.initial[state][None], self.signals[state]
-        return np.concatenate([first, values[:-1]] if self.direction == "forward" else [values[1:], first])
+        """For each step, the `state` that it really received."""
+        return self.received[state] if state in self.received else self.left_by_previous(state)
+
+    def term(self, name: str, signal: str) -> str | None:
+        """The key in `terms` of `{name}` in the formula of `signal`: "Wx.forget", say, or "Vc". None if it is no term.
+
+        A term's first axis is the steps, or has length 1 if the term is the same at every step.
+        """
+        return next((key for key in (f"{name}.{signal}", name) if key in self.terms), None)
+
+    def keep_and_write(self) -> tuple[np.ndarray, np.ndarray]:
+        """For a cell with a `memory`, in float64 and in its state's shape: state = keep × the step before's + write.
+
+        Where a loop scaled or reset the state between steps, `keep` includes that.
+        """
+        memory = self.cell.memory
+        assert memory is not None
+        state, left = self.signals[memory.state], self.left_by_previous(memory.state).astype(float)
+        gate = memory.keep.of({memory.keep.gate: self.signals[memory.keep.gate].astype(float)})
+        keep = np.broadcast_to(spread(gate, state), state.shape)
+        if memory.state in self.received:
+            passed_on = np.divide(self.received[memory.state], left, out=np.ones_like(left), where=left != 0)
+            passed_on[list(self.resets)] = 0
+            keep = keep * passed_on
+        return keep, state - keep * left  # which stays right where an edit has overwritten the state
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,29 +84,34 @@ class Trace:
     positions: list[int] | None = None  # where each step ends in the input
     given: int | None = None  # the steps from here on were written by the model
     readout: Readout | None = None
+    output: Any = None  # what the module returned, or a seqviz network's raw outputs, under the edits
+    edits: tuple[Clamp, ...] = ()
+    attention: np.ndarray | None = None  # (target steps, source steps); the target's are the last of the tokens
+    channels: dict[str, np.ndarray] = field(default_factory=dict)  # numeric inputs by name, (steps,), in their units
+    notes: tuple[str, ...] = ()  # what a reader must be told, such as a recurrence that could not be shown
 
     def at(self, layer: int = -1, direction: str | None = None) -> Pass:
         """One layer in one direction: forward, unless the layer only reads backward."""
         if not isinstance(layer, int | np.integer) or not -len(self.layers) <= layer < len(self.layers):
             raise InputError(f"There is no layer {layer!r}. Layers are numbered from 0 to {len(self.layers) - 1}.")
         passes: dict[str, Pass] = {
-            found.direction: found for found in self.passes if found.layer == layer % len(self.layers)
+            each.direction: each for each in self.passes if each.layer == layer % len(self.layers)
         }
         return lookup(passes, direction or max(passes), "direction")
 
     def signal(self, name: str, layer: int = -1, direction: str | None = None) -> np.ndarray:
-        """One signal as (steps, units), in input order for both directions."""
+        """One signal as (steps, units), or (steps, rows, columns) for a matrix, in input order for both directions."""
         return lookup(self.at(layer, direction).signals, name, "signal")
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each value: layer, direction, signal, step, token, unit, value."""
+        """One row for each value: layer, direction, signal, step, token, unit, value. A matrix counts row by row."""
         tokens = pd.array(self.tokens, dtype="str")
         parts = []
-        for found in self.passes:
-            for name, values in found.signals.items():
-                step, unit = np.indices(values.shape).reshape(2, -1)
-                where = {"layer": found.layer, "direction": found.direction, "signal": name, "step": step + found.start}
-                what = {"token": tokens[step + found.start], "unit": unit, "value": values.ravel()}
+        for each in self.passes:
+            for name, values in each.signals.items():
+                step, unit = np.indices((len(values), values[0].size)).reshape(2, -1)
+                where = {"layer": each.layer, "direction": each.direction, "signal": name, "step": step + each.start}
+                what = {"token": tokens[step + each.start], "unit": unit, "value": values.ravel()}
                 parts.append(pd.DataFrame(where | what))
         return pd.concat(parts, ignore_index=True)
 

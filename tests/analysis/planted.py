@@ -27,12 +27,12 @@ def speller(**chosen):
 def wire(model, signal, unit, bias=0.0, inputs=None, layer=0, direction="forward"):
     """Make one signal of one unit depend on its bias and the given tokens alone."""
     w = model.network.weights(layer, direction)
-    row = w.cell.blocks.index(signal) * len(w.bias_ih) // len(w.cell.blocks) + unit
-    for tensor in (w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh):
+    row = w.cell.blocks.index(signal) * len(w["bias_ih"]) // len(w.cell.blocks) + unit
+    for tensor in (w["weight_ih"], w["weight_hh"], w["bias_ih"], w["bias_hh"]):
         tensor[row] = 0
-    w.bias_ih[row] = bias
+    w["bias_ih"][row] = bias
     for token, weight in (inputs or {}).items():
-        w.weight_ih[row, model.task.tokenizer.ids[token]] = weight
+        w["weight_ih"][row, model.task.tokenizer.ids[token]] = weight
 
 
 def bracket_counter(*, used=True):
@@ -41,7 +41,7 @@ def bracket_counter(*, used=True):
     for gate in ("forget", "input", "output"):
         wire(model, gate, COUNTER, SURE)
     wire(model, "candidate", COUNTER, inputs={"(": SURE, ")": -SURE})
-    model.network.weights(0).weight_hh[:, COUNTER] = 0
+    model.network.weights(0)["weight_hh"][:, COUNTER] = 0
     model.network.output_weight[:, COUNTER] = 2.0 * used
     return model
 

@@ -29,7 +29,7 @@ def saturated(model):
 
 def duplicate(model):
     w = model.network.weights(0)
-    for tensor in (w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh):
+    for tensor in (w["weight_ih"], w["weight_hh"], w["bias_ih"], w["bias_hh"]):
         tensor[3::8] = tensor[1::8]
 
 
@@ -40,7 +40,7 @@ def growing(model):
 
 
 def forgetful(model):
-    model.network.weights(0).weight_hh.zero_()
+    model.network.weights(0)["weight_hh"].zero_()
     for unit in range(8):
         wire(model, "forget", unit, -SURE)
 
@@ -89,7 +89,7 @@ def test_text_that_the_model_cannot_spell_is_flagged():
 def test_a_relu_network_that_overflows_is_flagged():
     model = speller(cell="rnn", activation="relu", hidden=1)
     wire(model, "hidden", 0, 1.0)
-    model.network.weights(0).weight_hh[0, 0] = 30
+    model.network.weights(0)["weight_hh"][0, 0] = 30
     assert "Growing memory" in flagged(model)["check"].tolist()
     for ask in (lambda: analysis.state_space(model, TEXTS), lambda: analysis.attribution(model, "a" * 40)):
         with pytest.raises(seqviz.InputError, match="overflows"):

@@ -35,7 +35,7 @@ def test_gradients_match_finite_differences(cell, shape):
 def test_a_gradient_vanishes_or_explodes_by_the_recurrent_gain(gain):
     model = speller(cell="rnn", hidden=1)
     wire(model, "hidden", 0)
-    model.network.weights(0).weight_hh[0, 0] = gain
+    model.network.weights(0)["weight_hh"][0, 0] = gain
     table = analysis.gradients(model, "a" * 30)
     np.testing.assert_allclose(table["gradient"] / table["gradient"].iloc[-1], gain ** table["distance"], rtol=1e-4)
 
@@ -62,7 +62,7 @@ def test_influence_matches_finite_differences():
 
 def test_a_network_with_no_recurrence_reaches_one_step():
     model = classifier(cell="rnn")
-    model.network.weights(0).weight_hh.zero_()
+    model.network.weights(0)["weight_hh"].zero_()
     assert analysis.reach(analysis.influence(model, TEXT)) == 1
 
 

@@ -22,7 +22,7 @@ def test_the_path_is_in_scikit_learns_principal_components():
 def test_a_flip_flop_has_its_two_known_attractors():
     model = speller(cell="rnn", hidden=1)
     wire(model, "hidden", 0, inputs={"a": 4.0, "b": -4.0})
-    model.network.weights(0).weight_hh[0, 0] = 2
+    model.network.weights(0)["weight_hh"][0, 0] = 2
     space = analysis.state_space(model, ["ab" * 5, "acccbccc", "bcac"])
     rest = 0.957504  # h = tanh(2h)
     points = space.slow_points.query("stable").sort_values("x")

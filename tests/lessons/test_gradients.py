@@ -31,7 +31,7 @@ def test_the_first_step_has_no_share_and_the_update_lowers_the_loss():
 
 def test_gradient_sizes_agree_with_a_product_of_jacobians():
     w, x = scaling.network(1.7)
-    u, state, slopes = w.weight_hh.numpy(), np.zeros(scaling.UNITS), []
+    u, state, slopes = w["weight_hh"].numpy(), np.zeros(scaling.UNITS), []
     for row in x[0].numpy():
         state = np.tanh(row + u @ state)
         slopes.append(1 - state**2)

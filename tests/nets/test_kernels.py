@@ -67,13 +67,15 @@ def check(w, x, state, lengths, processor=None, final=False):
     with torch.no_grad():
         assert torch.equal(kernels.scan(w, x, state, lengths, final, processor), fast)
     inputs = x.table if isinstance(x, Lookup) else x
-    check_gradients(fast, plain, [w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, *(state or {}).values(), inputs])
+    check_gradients(
+        fast, plain, [w["weight_ih"], w["weight_hh"], w["bias_ih"], w["bias_hh"], *(state or {}).values(), inputs]
+    )
 
 
 @torch.no_grad()
 def check_record(w, x, state, processor=None):
     seen = unroll(w, x, state)
-    products = linear(x, w.weight_ih), linear(previous(seen["hidden"], state["hidden"]), w.weight_hh)
+    products = linear(x, w["weight_ih"]), linear(previous(seen["hidden"], state["hidden"]), w["weight_hh"])
     torch.testing.assert_close(kernels.record(w, x, state, processor), (seen, *products), atol=1e-5, rtol=1e-5)
 
 
@@ -154,7 +156,7 @@ def test_the_fused_output_layer_keeps_a_nan_and_leaves_odd_targets_to_pytorch():
 @torch.no_grad()
 def test_a_page_gets_its_answer_while_a_kernel_is_still_compiling():
     w, x, state, lengths = case("gru", "tanh", 3, 16, [8000])
-    w, x = replace(w, weight_hh=w.weight_hh.detach()), x.detach()
+    w, x = replace(w, tensors={name: tensor.detach() for name, tensor in w.tensors.items()}), x.detach()
     running.kernel.cache_clear()
     kernels.never_wait.set()
     with running._compiling:  # no kernel can be finished
@@ -182,7 +184,7 @@ def test_the_result_does_not_depend_on_the_number_of_threads(batch):
     found = []
     for threads in (3, 1):
         torch.set_num_threads(threads)
-        found.append(torch.autograd.grad(kernels.scan(w, x, state, lengths).square().sum(), w.weight_hh)[0])
+        found.append(torch.autograd.grad(kernels.scan(w, x, state, lengths).square().sum(), w["weight_hh"])[0])
     assert torch.equal(*found)
 
 
@@ -200,13 +202,15 @@ def test_a_nan_stays_a_nan_and_stays_in_its_sequence(cell, activation):
         x[0, 2, 1] = x[2, 4] = torch.nan  # the second is padding
     output = kernels.scan(w, x, state, lengths)
     assert output.isnan().all(2).nonzero().tolist() == [[0, step] for step in range(2, 6)]
-    assert torch.autograd.grad(output.sum(), w.weight_ih)[0].isnan().any()
+    assert torch.autograd.grad(output.sum(), w["weight_ih"])[0].isnan().any()
 
 
 def test_a_cell_that_is_not_one_product_and_unit_work_is_left_to_pytorch():
     assert not kernels.suits(case("gru-reset-before", "tanh", 2, 4, [3])[0])
     w = case("gru", "tanh", 2, 4, [3])[0]
-    assert kernels.suits(w) and not kernels.suits(replace(w, weight_hh=w.weight_hh.double()))
+    assert kernels.suits(w) and not kernels.suits(
+        replace(w, tensors={**w.tensors, "weight_hh": w["weight_hh"].double()})
+    )
 
 
 @pytest.mark.parametrize("width", [1, 6, 32, 72])

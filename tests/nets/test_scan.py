@@ -48,7 +48,7 @@ def test_the_memory_that_a_cell_declares_is_the_one_it_computes(cell):
 def test_recurrent_dropout_is_one_mask_for_the_whole_sequence(cell):
     w, x = weights(cell, 4), torch.randn(1, 12, 3, generator=torch.Generator().manual_seed(0))
     mask = torch.tensor([[2.0, 0.0, 2.0, 0.0]])
-    same = replace(w, weight_hh=w.weight_hh * mask)
+    same = replace(w, tensors={**w.tensors, "weight_hh": w["weight_hh"] * mask})
     torch.testing.assert_close(scan(replace(w, mask=mask), x, w.zeros(1)), scan(same, x, w.zeros(1)))
 
 

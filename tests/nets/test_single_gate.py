@@ -11,7 +11,7 @@ def test_it_is_pytorchs_gru_with_the_reset_gate_open_and_the_update_gate_flipped
     trace, w = seqviz.trace(model, "the film was not bad"), model.network.weights(0)
     twin = torch.nn.GRU(4, 5).requires_grad_(False)
     for name, parameter in twin.named_parameters():
-        write, candidate = getattr(w, name.removesuffix("_l0")).chunk(2)
+        write, candidate = w[name.removesuffix("_l0")].chunk(2)
         parameter.copy_(torch.cat([torch.full_like(write, 50.0 * ("bias" in name)), -write, candidate]))
     np.testing.assert_allclose(trace.signal("hidden"), twin(torch.tensor(trace.at().inputs))[0], atol=1e-6)
 
@@ -23,4 +23,4 @@ def test_write_at_one_takes_the_candidate():
 
 def test_chrono_biases_start_it_keeping():
     network = initialise(classifier(cell="single-gate").network, 0, "chrono")
-    assert (network.weights(0).bias_ih[:5] < 0).all()
+    assert (network.weights(0)["bias_ih"][:5] < 0).all()

@@ -14,9 +14,9 @@ sentences = st.lists(st.sampled_from(["the", "cat", "dog", "sat", "zebra"]), min
 
 def layer_like(network, index):
     w = network.weights(index)
-    layer = torch.nn.LSTM(w.weight_ih.shape[1], w.weight_hh.shape[1]).requires_grad_(False)
+    layer = torch.nn.LSTM(w["weight_ih"].shape[1], w["weight_hh"].shape[1]).requires_grad_(False)
     for name, parameter in layer.named_parameters():
-        parameter.copy_(getattr(w, name.removesuffix("_l0")))
+        parameter.copy_(w[name.removesuffix("_l0")])
     return layer
 
 

@@ -35,7 +35,10 @@ def test_a_long_trace_is_the_modules_own_result(kind, dtype, bias):
     module, x = kind(7, 21, 2, bias=bias, bidirectional=True, dtype=dtype), torch.randn(600, 7, dtype=dtype)
     trace = seqviz.trace(module, x)
     close(top(trace), module(x)[0])
-    close(trace.at(0, "backward").terms["Wx"].reshape(600, -1), x @ module.weight_ih_l0_reverse.T)
+    close(
+        np.hstack([v for name, v in trace.at(0, "backward").terms.items() if name.startswith("Wx.")]),
+        x @ module.weight_ih_l0_reverse.T,
+    )
 
 
 class Around(nn.Module):

@@ -41,8 +41,8 @@ def test_each_gate_is_the_one_in_pytorchs_documentation(model, text):
 
     for p in seqviz.trace(model, text).passes:
         w = model.network.weights(p.layer, p.direction)
-        wx = np.split(p.inputs @ w.weight_ih.numpy().T + w.bias_ih.numpy(), len(w.cell.blocks), 1)
-        uh = np.split(p.previous("hidden") @ w.weight_hh.numpy().T + w.bias_hh.numpy(), len(w.cell.blocks), 1)
+        wx = np.split(p.inputs @ w["weight_ih"].numpy().T + w["bias_ih"].numpy(), len(w.cell.blocks), 1)
+        uh = np.split(p.previous("hidden") @ w["weight_hh"].numpy().T + w["bias_hh"].numpy(), len(w.cell.blocks), 1)
         s = p.signals
         if w.cell.name == "lstm":  # (W_ii | W_if | W_ig | W_io)
             for index, name in enumerate(["input", "forget", "candidate", "output"]):
@@ -54,8 +54,9 @@ def test_each_gate_is_the_one_in_pytorchs_documentation(model, text):
             close(s["update"], sigmoid(wx[1] + uh[1]))
             close(s["candidate"], np.tanh(wx[2] + s["reset"] * uh[2]))
             close(s["hidden"], (1 - s["update"]) * s["candidate"] + s["update"] * p.previous("hidden"))
-        close(p.terms["Wx"] + p.terms["bx"], np.stack(wx, 1))
-        close(p.terms["Uh"] + p.terms["bh"], np.stack(uh, 1))
+        for index, block in enumerate(w.cell.blocks):
+            close(p.terms[f"Wx.{block}"] + p.terms[f"bx.{block}"], wx[index])
+            close(p.terms[f"Uh.{block}"] + p.terms[f"bh.{block}"], uh[index])
 
 
 @given(models, texts)

@@ -92,7 +92,7 @@ def run(node: onnx.NodeProto, part: Recurrent, x: np.ndarray) -> list[np.ndarray
     sequences = torch.tensor(np.array((x if batch_first else x.swapaxes(0, 1))[:1], np.float32))
     outputs, finals = [], []
     for direction, tensors in zip(layer.directions, part.tensors[0], strict=True):
-        w = Weights(CELLS[layer.cell], activation=layer.activation, gate_activation=layer.gate_activation, **tensors)
+        w = Weights(CELLS[layer.cell], tensors, layer.activation, layer.gate_activation)
         turn = [1] if direction == "backward" else []
         seen = unroll(w, sequences.flip(turn), w.zeros(len(sequences)))
         outputs.append(seen["hidden"].flip(turn))

@@ -35,9 +35,7 @@ class Recurrent:
     def __post_init__(self) -> None:
         width = self.inputs
         for layer, directions in zip(self.layers, self.tensors, strict=True):
-            rows, out = len(CELLS[layer.cell].blocks) * layer.units, layer.projection or layer.units
-            wanted = {"weight_ih": (rows, width), "weight_hh": (rows, out), "bias_ih": (rows,), "bias_hh": (rows,)}
-            wanted |= {"weight_hr": (out, layer.units)} if layer.projection else {}
+            wanted = layer.shapes(width)
             for tensors in directions:
                 if (found := {name: tuple(tensor.shape) for name, tensor in tensors.items()}) != wanted:
                     raise unreadable(self.name, f"its weights do not fit together ({found})")

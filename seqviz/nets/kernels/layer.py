@@ -47,13 +47,13 @@ def scan(
     None if the kernel is still compiling. Training waits for it, so that a seed always gives the same model.
     """
     found, processor = equations(w.cell, w.activation), processor or Processor.here()
-    (batch, steps, inputs), units = x.shape, w.weight_hh.shape[1]
-    assert found is not None and inputs == w.weight_ih.shape[1]
+    (batch, steps, inputs), units = x.shape, w["weight_hh"].shape[1]
+    assert found is not None and inputs == w["weight_ih"].shape[1]
     source = _source(x, processor.lanes)
     more_units, more_inputs = -units % processor.lanes, -inputs % processor.lanes
     width = 0 if source == "products" else inputs + more_inputs
     shape = Shape(found, width, units + more_units, processor, source, final)
-    if not w.weight_hh.requires_grad and not kernel(passes.forward, shape).ready():
+    if not w["weight_hh"].requires_grad and not kernel(passes.forward, shape).ready():
         return None
 
     def widen_blocks(values: Tensor, dim: int = 0) -> Tensor:
@@ -70,15 +70,15 @@ def scan(
         values, ids = x.table, x.ids.contiguous()
         input_mask = _filled(1, batch, inputs) if x.mask is None else x.mask.expand(batch, 1, inputs).contiguous()
     else:
-        products = w.W(x.table) if x.table.shape[1] else w.weight_ih.t() + w.bias_ih
+        products = w.W(x.table) if x.table.shape[1] else w["weight_ih"].t() + w["bias_ih"]
         values, ids = widen_blocks(products, 1), x.ids.contiguous()
     if state is None:
         states = _filled(0, len(found.after), batch, shape.units)
     else:
         states = _widen(torch.stack([state[name] for name in found.after]), more_units)
-    tensors = [values, states, widen_blocks(_widen(w.weight_hh, more_units)), widen_blocks(w.bias_hh)]
+    tensors = [values, states, widen_blocks(_widen(w["weight_hh"], more_units)), widen_blocks(w["bias_hh"])]
     if width:
-        tensors += widen_blocks(_widen(w.weight_ih, more_inputs)), widen_blocks(w.bias_ih)
+        tensors += widen_blocks(_widen(w["weight_ih"], more_inputs)), widen_blocks(w["bias_ih"])
     mask = _filled(1, batch, shape.units) if w.mask is None else _widen(w.mask, more_units).expand(batch, -1)
     learning = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
     given = _Given(shape, learning, steps, lengths, ids, input_mask, mask.contiguous())

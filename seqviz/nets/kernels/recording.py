@@ -30,8 +30,13 @@ def record(
     run = kernel(_build, found, processor)
     if not run.ready():
         return None
-    (batch, steps, inputs), (gates, units) = x.shape, w.weight_hh.shape
-    if batch != 1 or x.dtype != torch.float32 or w.weight_ih.shape != (gates, inputs) or gates != found.blocks * units:
+    (batch, steps, inputs), (gates, units) = x.shape, w["weight_hh"].shape
+    if (
+        batch != 1
+        or x.dtype != torch.float32
+        or w["weight_ih"].shape != (gates, inputs)
+        or gates != found.blocks * units
+    ):
         raise ValueError("The weights do not fit the input.")
     # A block's last vector may reach past the block. Those lanes are computed, and left out of what is returned.
     panel, width = PANEL * processor.lanes, units + -units % processor.lanes
@@ -45,8 +50,8 @@ def record(
     for plane, name in enumerate(found.signals):
         if name in found.after:
             signals[plane, :1] = pad(state[name], (0, width - units))
-    biases = pad(torch.stack([w.bias_ih, w.bias_hh]), (0, stride - gates))
-    weights = panels(w.weight_ih), panels(w.weight_hh), *biases
+    biases = pad(torch.stack([w["bias_ih"], w["bias_hh"]]), (0, stride - gates))
+    weights = panels(w["weight_ih"]), panels(w["weight_hh"]), *biases
     run(1, steps, inputs, units, stride, width, x.contiguous(), *weights, *products, signals)
     wx, uh = products[..., :gates]
     return dict(zip(found.signals, signals[:, None, 1:, :units], strict=True)), wx, uh

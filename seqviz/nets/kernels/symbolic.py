@@ -109,8 +109,8 @@ def equations(cell: Cell, activation: str) -> Equations | None:
 
 def suits(w: Weights) -> bool:
     """Whether there are kernels for this layer."""
-    plain = w.gate_activation == "sigmoid" and w.weight_hr is None
-    return plain and readable(w.weight_hh) and equations(w.cell, w.activation) is not None
+    plain = w.cell.torch_layout and w.gate_activation == "sigmoid" and "weight_hr" not in w
+    return plain and readable(w["weight_hh"]) and equations(w.cell, w.activation) is not None
 
 
 def _in_order(roots: Iterable[Node], stop: tuple[str, ...] = ()) -> list[Node]:
