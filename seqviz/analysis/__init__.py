@@ -1,17 +1,17 @@
 """Why a network did what it did. One module for each question; models and traces in, tables out."""
 
-from seqviz.analysis.checkup import health
-from seqviz.analysis.decided import attribution
-from seqviz.analysis.lookback import gradients, influence, reach
+from seqviz.analysis.attribution import attribution
+from seqviz.analysis.errors import Errors, errors
+from seqviz.analysis.gradients import gradients, influence, reach
+from seqviz.analysis.health import health
+from seqviz.analysis.memory import half_lives, memory, memory_by_token
 from seqviz.analysis.passages import Passages, corpora_for, paragraphs
 from seqviz.analysis.properties import PROPERTIES, pattern
-from seqviz.analysis.remembered import half_lives, memory, memory_by_token
 from seqviz.analysis.search import find_units, silencing
 from seqviz.analysis.space import Space, state_space
 from seqviz.analysis.target import outputs
 from seqviz.analysis.units import contexts, saturation, similar
 from seqviz.analysis.whatif import changes, patch, prediction_changes, silence, swap
-from seqviz.analysis.wrong import Errors, errors
 
 __all__ = [
     "PROPERTIES",

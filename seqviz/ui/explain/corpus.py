@@ -21,7 +21,7 @@ from seqviz.tasks.files import OwnData
 from seqviz.tasks.reading import MAX_CHARACTERS
 from seqviz.ui import caches
 from seqviz.ui.explain import tokens
-from seqviz.ui.explain.kept import SCANNING, remembered
+from seqviz.ui.explain.cache import SCANNING, cached
 from seqviz.ui.explain.scene import Scene, setter, state
 from seqviz.ui.text import plain, progress_bar
 
@@ -50,7 +50,7 @@ class Scan:
         with progress_bar() as progress:
             compute = partial(question, self.scene.model, *args, self.passages, progress=progress, **options)
             key = (self.key, question, own or args, *options.items())
-            return remembered(self.scene.workspace if own else self.owner, key, compute, _turn(progress))
+            return cached(self.scene.workspace if own else self.owner, key, compute, _turn(progress))
 
     def credit(self) -> None:
         """Say what was read."""
@@ -133,7 +133,7 @@ def load(scene: Scene, choice: Source | str) -> Scan | None:
     size = TOKENS * (10 if state.get("explain-more") == source else 1)
     owner = None if isinstance(choice, Source) and not choice.own else scene.workspace
     with st.spinner("Reading the data…"):
-        passages = remembered(owner, (source, size), lambda: Passages.of(model, data.read(), size, data.name))
+        passages = cached(owner, (source, size), lambda: Passages.of(model, data.read(), size, data.name))
     return Scan(scene, source, passages, owner, _instead(scene, choice) if isinstance(choice, Source) else "")
 
 

@@ -18,7 +18,7 @@ from seqviz.tracing.record import record
 from seqviz.tracing.trace import Pass, Trace
 from seqviz.ui import forms, selection
 from seqviz.ui.explain import tokens
-from seqviz.ui.explain.kept import remembered
+from seqviz.ui.explain.cache import cached
 from seqviz.ui.text import plain
 
 state = st.session_state
@@ -61,7 +61,7 @@ class Scene:
     @cached_property
     def reading(self) -> Reading:
         key = (self.model, self.text, *self.options.items())
-        return remembered(self.workspace, key, lambda: self.model.read(self.text, **self.options))
+        return cached(self.workspace, key, lambda: self.model.read(self.text, **self.options))
 
     @cached_property
     def trace(self) -> Trace:

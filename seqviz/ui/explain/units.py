@@ -13,8 +13,8 @@ from seqviz.analysis.units import MAX_SPAN
 from seqviz.charts import explain_corpus as charts
 from seqviz.ui import forms
 from seqviz.ui.explain import corpus
+from seqviz.ui.explain.cache import cached
 from seqviz.ui.explain.corpus import Scan
-from seqviz.ui.explain.kept import remembered
 from seqviz.ui.explain.scene import Scene, chart, chosen, row, setter, state
 from seqviz.ui.text import plain
 
@@ -89,7 +89,7 @@ def search(scene: Scene) -> None:
         choice = corpus.pick(scene)
     if (scan := corpus.load(scene, choice)) is None:
         return
-    names = remembered(scan.owner, (scan.key, testable), lambda: testable(scan.passages))
+    names = cached(scan.owner, (scan.key, testable), lambda: testable(scan.passages))
     with controls:
         name = st.selectbox("Property", [*(names if scene.kind else names[::-1]), OWN], width=210)
         if name == OWN:

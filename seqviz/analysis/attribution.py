@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from seqviz.analysis.lookback import input_slopes
+from seqviz.analysis.gradients import input_slopes
 from seqviz.analysis.target import Target, as_reading, per_step
 from seqviz.data.batching import STEPS_PER_BATCH
 from seqviz.data.corpus import Progress, quiet

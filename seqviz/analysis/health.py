@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from seqviz.analysis.lookback import influence, reach
+from seqviz.analysis.gradients import influence, reach
 from seqviz.analysis.moments import Moments
 from seqviz.analysis.passages import Data, Passages
 from seqviz.analysis.scanning import Place, batches, states

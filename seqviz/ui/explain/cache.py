@@ -21,7 +21,7 @@ def _common() -> dict[Hashable, Any]:
     return {}
 
 
-def remembered(
+def cached(
     owner: Workspace | None, key: Hashable, compute: Callable[[], T], turn: AbstractContextManager[Any] | None = None
 ) -> T:
     """`compute()`, run inside `turn`, or what it gave lately. With no `owner` the result is everyone's."""

@@ -1,8 +1,9 @@
+import sys
+
 import numpy as np
 import pytest
 
 from seqviz import analysis
-from seqviz.analysis import decided
 from tests.analysis.planted import SURE, speller, wire
 from tests.builders import classifier, randomise
 
@@ -48,7 +49,7 @@ def test_they_disagree_where_one_letter_stands_in_for_another():
 
 
 def test_a_long_input_leaves_out_only_the_tokens_nearest_the_output(monkeypatch):
-    monkeypatch.setattr(decided, "WORK", 1)
+    monkeypatch.setattr(sys.modules["seqviz.analysis.attribution"], "WORK", 1)
     assert analysis.attribution(classifier(), "good " * 30)["left_out"].isna().tolist() == [True] * 6 + [False] * 24
 
 
