@@ -19,15 +19,15 @@ T = TypeVar("T")
 def cached(key: object, make: Callable[[], T]) -> T:
     """What `make` gave for this `key` and this version of seqviz. A cache that fails is only slower."""
     file = paths.cache() / f"{hashlib.sha256(repr((key, _version())).encode()).hexdigest()[:32]}.cached"
-    with suppress(Exception), file.open("rb") as stored:
-        value: T = pickle.load(stored)  # written only here, in the person's own cache folder
+    with suppress(Exception):
+        value: T = pickle.loads(paths.read_whole(file))  # written only here, in the person's own cache folder
         file.touch()
         return value
     made = make()
     with suppress(InputError, OSError):
         paths.write_whole(file, pickle.dumps(made, pickle.HIGHEST_PROTOCOL))
         for old in sorted(file.parent.glob("*.cached"), key=lambda path: path.stat().st_mtime)[:-KEPT]:
-            old.unlink()
+            paths.remove(old)
     return made
 
 
