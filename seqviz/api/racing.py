@@ -1,7 +1,8 @@
 """`seqviz.compare`."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from seqviz.api.training import Data, open_corpus
 from seqviz.data.corpus import Corpus, Progress, quiet
 from seqviz.errors import InputError
+from seqviz.runs.lifetime import end_with
 from seqviz.settings import Settings
 from seqviz.tasks import task_named
 from seqviz.training.baseline import bag_of_words
@@ -46,19 +48,28 @@ def compare(
     with _executor(cluster) as executor:
         runs = [executor.submit(_run, named[entrant.data.name], entrant.settings) for entrant in field]
         baselines = {one.name: executor.submit(bag_of_words, one, field[0].settings) for one in corpora}
-        progress("Training", 0.0)
-        for count, _ in enumerate(as_completed(runs), 1):
-            progress("Training", count / len(runs))
+        _wait([*runs, *baselines.values()], progress)
         rows = [
             result_row(entrant.tags, entrant.settings, **run.result()) for entrant, run in zip(field, runs, strict=True)
         ]
         results = pd.DataFrame(rows)
-        results["bag_of_words"] = results["data"].map({name: found.result() for name, found in baselines.items()})
+        results["bag_of_words"] = results["data"].map({name: job.result() for name, job in baselines.items()})
     results = results.dropna(axis=1, how="all")
     kind = task_named(corpora[0].task)
     if len(corpora) == 1 and not vary:
         results.attrs["verdict"] = verdict(results, kind.metric, kind.higher_is_better)
     return results
+
+
+def _wait(jobs: list[Future[Any]], progress: Progress) -> None:
+    pending = set(jobs)
+    progress("Training", 0.0)
+    while pending:
+        done, pending = wait(pending, 0.2, FIRST_COMPLETED)  # Windows delivers Ctrl+C only between waits
+        for job in done:
+            job.result()  # a failure need not wait for the rest
+        if done:
+            progress("Training", 1 - len(pending) / len(jobs))
 
 
 def _run(corpus: Corpus, settings: Settings) -> dict[str, Any]:
@@ -77,7 +88,14 @@ def _run(corpus: Corpus, settings: Settings) -> dict[str, Any]:
 @contextmanager
 def _executor(cluster: str | None) -> Iterator[Executor]:
     if cluster is None:
-        yield loky.get_reusable_executor(timeout=120, env={"OMP_NUM_THREADS": "1"})
+        workers = loky.get_reusable_executor(
+            timeout=120, env={"OMP_NUM_THREADS": "1"}, initializer=end_with, initargs=(os.getpid(),)
+        )
+        try:
+            yield workers
+        except BaseException:  # Ctrl+C above all: the runs would go on with nobody waiting for them
+            workers.shutdown(kill_workers=True)
+            raise
         return
     try:
         from distributed import Client

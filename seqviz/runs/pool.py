@@ -19,6 +19,12 @@ MAX_WAITING = 40  # jobs
 RESTARTS = 2  # of a worker that dies during one job
 Job = tuple[Run, ...]
 
+# In this order, so that a worker gives way and can be ended while it is still loading PyTorch.
+_WORKER = (
+    "from seqviz.runs import lifetime; lifetime.end_with({server}); lifetime.give_way(); "
+    "from seqviz.runs.worker import main; main()"
+)
+
 
 class Pool:
     def __init__(self, workers: int | None = None) -> None:
@@ -146,13 +152,17 @@ class Pool:
         return str(process.stdout.readline())
 
     def _spawn(self) -> subprocess.Popen[str]:
-        command = [sys.executable, "-P", "-m", "seqviz.runs.worker"]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment)
-        self.processes = [other for other in self.processes if other.poll() is None] + [process]
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, process.pid, 5)  # pages come first
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _WORKER.format(server=os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            encoding="utf-8",
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        )
+        with self._changed:
+            self.processes = [other for other in self.processes if other.poll() is None] + [process]
+            if self._closed:
+                process.kill()
         assert process.stdout
         process.stdout.readline()
         return process

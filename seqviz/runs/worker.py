@@ -1,15 +1,11 @@
-"""The worker process: `python -m seqviz.runs.worker`.
+"""The worker process.
 
-It reads one job to a line, carries out the job's runs together, and answers with a line. When its input closes, the
-server is gone and it ends too; the runs go on from their checkpoints when a server is back.
+It reads one job to a line, carries out the job's runs together, and answers with a line. It ends with its server; the
+runs go on from their checkpoints when a server is back.
 """
 
 import json
-import os
-import queue
-import signal
 import sys
-import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
@@ -62,32 +58,20 @@ def _warm_up(cache: Cache) -> None:
     """One update of the sidebar's first choice, which pays for every lazy import before anyone is waiting."""
     reviews = source("reviews")
     corpus = cache.corpus("", reviews.name, lambda: reviews.load(Path()))
-    next(cache.trainer(corpus, settings_for(corpus)).run())
+    next(cache.trainer(corpus, settings_for(corpus, device="cpu")).run())
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server
     answers, sys.stdout = sys.stdout, sys.stderr
-    jobs: queue.SimpleQueue[str] = queue.SimpleQueue()
-
-    def listen() -> None:
-        for line in sys.stdin:
-            jobs.put(line)
-        os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
     cache = Cache()
     torch.set_num_threads(1)
     with suppress(InputError):
         _warm_up(cache)
     print("ready", file=answers, flush=True)
-    while True:
-        job = json.loads(jobs.get())
+    # Only an idle worker may wait on its input: on Windows, SciPy cannot load while any thread does.
+    for line in sys.stdin:
+        job = json.loads(line)
         torch.set_num_threads(job["threads"])
         limits = job["limits"] and Limits(**job["limits"])
         workspace = Workspace(Path(job["home"]), Path(job["data"]), tuple(map(Path, job["offered"])), limits)
         print(json.dumps(carry_out([Run(workspace, name) for name in job["runs"]], cache)), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    main()
