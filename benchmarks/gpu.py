@@ -3,12 +3,14 @@
 from dataclasses import replace
 from statistics import median
 
+import torch
+
 from benchmarks.peers import pytorch
 from benchmarks.timing import heading, row
 from benchmarks.training import EPOCHS, RUNS, job_for, ours
 from seqviz import paths
 from seqviz.data.corpora import source
-from seqviz.training.setup import pick_device, prepare, settings_for
+from seqviz.training.setup import prepare, settings_for
 
 
 def measure(device: str) -> None:
@@ -32,7 +34,7 @@ def measure(device: str) -> None:
 
 
 if __name__ == "__main__":
-    if (found := pick_device("auto").type) == "cpu":
+    if (gpu := torch.accelerator.current_accelerator(check_available=True)) is None:
         print("No GPU was found, so nothing was measured.")
     else:
-        measure(found)
+        measure(gpu.type)

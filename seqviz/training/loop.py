@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
@@ -18,8 +17,9 @@ from seqviz.nets.kernels import clock
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.training import replay
+from seqviz.training.devices import pick_device
 from seqviz.training.optimiser import Optimiser
-from seqviz.training.setup import Prepared, pick_device
+from seqviz.training.setup import Prepared
 
 CHECKS = 10  # validations in a run
 CHECK_EXAMPLES = 2_500  # the most examples that a validation reads
@@ -46,8 +46,7 @@ class Trainer:
 
     def __init__(self, model: Model, data: Prepared, settings: Settings, checks: int = CHECKS) -> None:
         self.model, self.data, self.settings, self.checks = model, data, settings, checks
-        self.device = pick_device(settings.device)
-        _check_memory(model.network.size, self.batch_values)
+        self.device = pick_device(model.network, settings, self.batch_values)
         self.network = copy.deepcopy(model.network).to(self.device).requires_grad_(True)
         if settings.vectors:
             self.network.tables[0].requires_grad_(False)
@@ -186,13 +185,3 @@ class Trainer:
 
 def _sample(examples: Examples, count: int) -> Examples:
     return examples.select(np.random.default_rng(0).permutation(len(examples))[:count])
-
-
-def _check_memory(parameters: int, batch_values: int) -> None:
-    """Refuse before anything is built. A weight is held about seven times over, and each value has its gates."""
-    needed, there = 4 * (7 * parameters + 10 * batch_values), psutil.virtual_memory().total
-    if needed > there:
-        raise InputError(
-            f"Training this would take about {needed / 1e9:,.0f} GB of memory, and this machine has {there / 1e9:.0f}. "
-            "Lower the batch size, the maximum length or the units."
-        )

@@ -51,7 +51,8 @@ class Replay:
 
     def _record(self, batch: Batch) -> _Graph:
         graph, places = torch.cuda.CUDAGraph(), Batch._make(None if part is None else part.clone() for part in batch)
-        graph.register_generator_state(self.generator)
+        if torch.__version__ < "2.14":  # later versions find the generator themselves, and warn at this call
+            graph.register_generator_state(self.generator)
         with torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
             result = self.work(places)
         return _Graph(graph, places, result)

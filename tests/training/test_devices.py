@@ -11,8 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from seqviz.data.batching import IGNORE, Examples
+from seqviz.errors import InputError
 from seqviz.formats.modelfile import Card
-from seqviz.training import loop
+from seqviz.training import devices, loop
 from seqviz.training.setup import Prepared
 from tests.tasks.tiny import ROWS, tiny
 
@@ -23,6 +24,55 @@ def trainer(task, **chosen):
     model = tiny(task, **{**NOISY, "device": "cpu", **chosen})
     examples = model.task.examples(ROWS[task], model.settings, training=True)
     return loop.Trainer(model, Prepared(model.task, examples, examples, Card()), model.settings)
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """PyTorch lists a CUDA and an MPS device. `gpus.fault` is raised at any use; `gpus.uses` counts them."""
+    gpus, ones = SimpleNamespace(free=10**10, fault=None, uses=0), torch.ones
+
+    def on_the_cpu(*size, device=None, **options):
+        gpus.uses += device in ("cuda", "mps")
+        if device in ("cuda", "mps") and gpus.fault:
+            raise gpus.fault
+        return ones(*size, **options)
+
+    fakes = {"mem_get_info": lambda: (gpus.free, 10**10), "memory_reserved": int, "memory_allocated": int}
+    cuda, mps = SimpleNamespace(is_available=lambda: True, **fakes), SimpleNamespace(is_available=lambda: True)
+    monkeypatch.setattr(devices, "torch", SimpleNamespace(cuda=cuda, mps=mps, ones=on_the_cpu, device=torch.device))
+    return gpus
+
+
+def picked(device="auto", **chosen):
+    model = tiny("tag", device=device, **{"batch_size": 32, **chosen})
+    return devices.pick_device(model.network, model.settings, 1000).type
+
+
+def test_auto_leaves_a_small_network_on_the_cpu_without_touching_the_gpu(gpus):
+    assert picked(hidden=64) == "cpu" and gpus.uses == 0
+
+
+def test_auto_takes_cuda_for_large_work_and_never_mps(gpus):
+    assert picked(hidden=256) == "cuda"
+    assert picked(hidden=256, cell="peephole") == picked(hidden=256, recurrent_dropout=0.1) == "cpu"  # no cuDNN
+    assert picked(hidden=256, cell="peephole", batch_size=512) == "cuda"
+    devices.torch.cuda.is_available = lambda: False
+    assert (picked(hidden=256), picked("mps")) == ("cpu", "mps")
+
+
+@pytest.mark.parametrize(
+    ("trouble", "message"),
+    [
+        ({"fault": RuntimeError("CUDA error: no kernel image is available\nMore advice")}, "no kernel image"),
+        ({"fault": torch.OutOfMemoryError("CUDA out of memory.")}, "out of memory"),
+        ({"free": 10**6}, "the GPU has room for"),
+    ],
+)
+def test_a_gpu_that_is_listed_but_unusable_is_passed_over_or_named(gpus, trouble, message):
+    vars(gpus).update(trouble)
+    assert picked(hidden=256) == "cpu"
+    with pytest.raises(InputError, match=message):
+        picked("cuda", hidden=256)
 
 
 class Crossings(TorchDispatchMode):
@@ -43,7 +93,7 @@ class Crossings(TorchDispatchMode):
 )
 def test_an_update_neither_waits_for_the_device_nor_copies_to_it(task, chosen, monkeypatch):
     """A tensor on the meta device has no values, so whatever would wait for one fails."""
-    monkeypatch.setattr(loop, "pick_device", lambda _: torch.device("meta"))
+    monkeypatch.setattr(loop, "pick_device", lambda *_: torch.device("meta"))
     monkeypatch.setattr(loop, "torch", SimpleNamespace(**vars(torch) | {"Generator": lambda _: torch.Generator()}))
     run = trainer(task, **{**chosen, "batch_size": 1})
     batches = run._batches()
@@ -103,7 +153,7 @@ def test_replayed_updates_give_the_model_that_plain_ones_do(monkeypatch):
     fakes = {"CUDAGraph": Recording, "graph": capture, "graph_pool_handle": tuple, "stream": nullcontext}
     for name, fake in (fakes | {"Stream": lambda: stream, "current_stream": lambda: stream}).items():
         monkeypatch.setattr(torch.cuda, name, fake)
-    monkeypatch.setattr(loop, "pick_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr(loop, "pick_device", lambda *_: torch.device("cpu"))
     monkeypatch.setattr("seqviz.nets.kernels.suits", lambda _: False)
     plain, replayed = (
         trainer("forecast", cell="gru", batch_size=4, device=device) for device in ("cuda", "cuda-graphs")

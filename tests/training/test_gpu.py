@@ -11,16 +11,16 @@ from seqviz import paths
 from seqviz.data.corpora import source
 from seqviz.settings import TRAINABLE
 from seqviz.training.cache import Cache
-from seqviz.training.setup import pick_device, settings_for
+from seqviz.training.setup import settings_for
 
-DEVICE = pick_device("auto")
+DEVICE = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 pytestmark = pytest.mark.skipif(DEVICE.type == "cpu", reason="needs a GPU")
 
 
 @pytest.mark.parametrize("cell", TRAINABLE)
 @pytest.mark.parametrize("chosen", [{}, {"bidirectional": True, "layers": 2, "recurrent_dropout": 0.1}], ids=str)
 def test_a_model_trained_on_the_gpu_opens_on_the_cpu(cell, chosen, tmp_path):
-    seqviz.train("recall-4", cell=cell, **chosen).save(tmp_path / "model.safetensors")
+    seqviz.train("recall-4", cell=cell, device=DEVICE.type, **chosen).save(tmp_path / "model.safetensors")
     model = seqviz.load(tmp_path / "model.safetensors")
     assert model.network.device.type == "cpu" and seqviz.evaluate(model, "recall-4")["accuracy"] > 0.9
 
