@@ -21,10 +21,10 @@ class Control:
 
 
 def controls(declared: type[Spec]) -> list[Control]:
-    found = []
+    described = []
     for name, schema in declared.model_json_schema().get("properties", {}).items():
         kinds = [option.get("type") for option in schema.get("anyOf", [schema])]
-        found.append(
+        described.append(
             Control(
                 name,
                 schema["title"],
@@ -38,4 +38,4 @@ def controls(declared: type[Spec]) -> list[Control]:
                 schema.get("suggested", schema.get("default")),
             )
         )
-    return found
+    return described

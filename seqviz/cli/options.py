@@ -1,47 +1,71 @@
 """What the commands share: options made from a declaration, and progress."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
-from rich import progress as bars
-from rich.console import Console
 
-from seqviz.data.corpus import Progress
+from seqviz.disk_cache import cached
 from seqviz.errors import InputError, Spec
 from seqviz.fields import controls
 
+if TYPE_CHECKING:
+    from seqviz.data.corpus import Progress
+
 Command = TypeVar("Command", bound=Callable[..., None])
+Declare = Callable[[], Iterable[type[Spec]]]
 DataName = Annotated[str, typer.Argument(help="A corpus such as imdb or recall, or a file.", metavar="DATA")]
 ModelName = Annotated[str, typer.Argument(help="A bundled or saved model, or a model file.", metavar="MODEL")]
 TaskName = Annotated[str | None, typer.Option(help="What to learn from a file, if its ending does not say.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="ROLE=NAME, as in --column label=stars.")]
 _TYPES = {"boolean": bool, "integer": int, "number": float}
+_declarations: dict[Callable[..., None], tuple[Declare, tuple[str, ...]]] = {}
 
 
-def with_options(*declared: type[Spec], without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Give a command that takes `**chosen` one option for each declared field. One that is not given is None."""
+def with_options(*declare: Any, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command that takes `**chosen` one option for each field of the classes that `declare` returns.
+
+    An option that is left out is None. `declare` imports those classes itself, since they need PyTorch.
+    """
 
     def decorate(command: Command) -> Command:
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        for control in {c.name: c for spec in declared for c in controls(spec) if c.name not in without}.values():
-            choices = f" One of: {', '.join(control.choices)}." if control.choices else ""
-            kind: Any = _TYPES.get(control.kind, str) | None
-            annotation = Annotated[kind, typer.Option(help=control.help + choices)]
-            own.append(
-                inspect.Parameter(control.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-            )
-        command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+        _declarations[command] = (lambda: declare) if isinstance(declare[0], type) else declare[0], without
+        _set_parameters(command, [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD])
         return command
 
     return decorate
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
+def add_options(command: Callable[..., None]) -> None:
+    """Make the options of the command that is about to run. They are kept on disk, so that its help comes at once."""
+    if command not in _declarations:
+        return
+    declare, without = _declarations.pop(command)
+    fields = cached(("options", command.__name__), lambda: {c.name: c for spec in declare() for c in controls(spec)})
+    parameters = list(inspect.signature(command).parameters.values())
+    for name, control in fields.items():
+        if name not in without:
+            choices = f" One of: {', '.join(control.choices)}." if control.choices else ""
+            kind: Any = _TYPES.get(control.kind, str) | None
+            annotation = Annotated[kind, typer.Option(help=control.help + choices)]
+            parameters.append(
+                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            )
+    _set_parameters(command, parameters)
+
+
+def _set_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+
+
+def specified(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+given = specified
 
 
 def pairs(words: list[str] | None) -> dict[str, str]:
@@ -52,8 +76,11 @@ def pairs(words: list[str] | None) -> dict[str, str]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar() -> Iterator["Progress"]:
     """A bar on standard error. What is finished as soon as it is told, such as skipped rows, is printed to stay."""
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True, markup=False, highlight=False)
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeRemainingColumn()
     with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
