@@ -1,16 +1,18 @@
-"""`translate-gru`: English to French. The encoder reads both ways; the decoder starts from the sum of its states."""
+"""English to French, with and without attention. The encoder reads both ways, and hands over the sum of its states."""
 
 from dataclasses import replace
 from typing import Any
 
-from recipes import fit_large, publish
+from recipes import fit, fit_large, publish
 from seqviz import paths
-from seqviz.data.corpora.tatoeba import ENGLISH_FRENCH
+from seqviz.data.corpora.tatoeba import ENGLISH_FRENCH, ENGLISH_FRENCH_LONG
+from seqviz.data.corpus import Corpus
 
 SETTINGS: dict[str, Any] = {
     "cell": "gru",
     "hidden": 256,
     "bidirectional": True,
+    "attention": False,
     "embedding": 128,
     "vocabulary": 4_500,
     "batch_size": 192,
@@ -31,12 +33,31 @@ NOTES = (
     "“Quand nous arrivons quand nous arrivâmes la mort, en décès.”",
     "It must guess gender, and tu or vous. Its data was not filtered for offensive text.",
 )
+ATTENTION_SETTINGS = SETTINGS | {
+    "attention": True,
+    "hidden": 192,
+    "dense": 256,
+    "embedding": 144,
+    "vocabulary": 4_000,
+    "batch_size": 128,
+    "epochs": 8,
+}
+ATTENTION_NOTES = (NOTES[-1],)
+
+
+def _few_references(corpus: Corpus) -> Corpus:
+    return replace(corpus, train=corpus.train.groupby("source").head(REFERENCES))
 
 
 def translate() -> None:
     corpus = ENGLISH_FRENCH.load(paths.data())
-    model = fit_large(replace(corpus, train=corpus.train.groupby("source").head(REFERENCES)), **SETTINGS)
-    publish("translate-gru", model, [corpus], notes=NOTES)
+    publish("translate-gru", fit_large(_few_references(corpus), **SETTINGS), [corpus], notes=NOTES)
 
 
-RECIPES = {"translate-gru": translate}
+def translate_with_attention() -> None:
+    short, long = ENGLISH_FRENCH.load(paths.data()), ENGLISH_FRENCH_LONG.load(paths.data())
+    model = fit(_few_references(long), **ATTENTION_SETTINGS)
+    publish("translate-attention", model, [short, long], notes=ATTENTION_NOTES)
+
+
+RECIPES = {"translate-gru": translate, "translate-attention": translate_with_attention}

@@ -25,6 +25,7 @@ class Settings(Spec):
     )
     layers: int = _setting(1, "Network", "Layers", "Recurrent layers, stacked.", ge=1, le=8)
     bidirectional: bool = _setting(False, "Network", "Bidirectional", "Also read from right to left.")
+    attention: bool = _setting(False, "Network", "Attention", "A decoder looks back at every step of its source.")
     activation: Literal["tanh", "relu", "sigmoid"] = _setting(
         "tanh", "Network", "Activation", "What squashes the new state."
     )

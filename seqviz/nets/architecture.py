@@ -57,6 +57,7 @@ class Architecture(Spec):
     features: Count = 0  # with no tables, the numbers that a step carries
     layers: tuple[Layer, ...] = Field(min_length=1, max_length=32)
     decoder: tuple[Layer, ...] = Field((), max_length=32)
+    attention: bool = False  # the decoder's top layer looks back at the encoder's, and the head reads what it finds
     readout: Literal["steps", "final", "last", "mean", "max"] = "final"
     dense: tuple[Dense, ...] = Field((), max_length=32)
     outputs: Count = 0  # 0: no head, so gates and no prediction
@@ -65,6 +66,11 @@ class Architecture(Spec):
     @property
     def input_width(self) -> int:
         return sum(table.width or table.rows for table in self.tables) or self.features
+
+    @property
+    def top_width(self) -> int:
+        """How many values the head reads at a step."""
+        return self.recurrent[-1].width + self.attention * self.layers[-1].width
 
     @property
     def recurrent(self) -> tuple[Layer, ...]:

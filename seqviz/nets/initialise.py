@@ -1,5 +1,6 @@
 """Starting weights."""
 
+from itertools import chain
 from typing import Literal
 
 import torch
@@ -37,7 +38,8 @@ def initialise(
                 _bias_gates(w, spans.log() if gate_bias == "chrono" else None)
             if holding and w.cell.has_u and len(w.cell.blocks) == 1:
                 _hold_state(w["weight_hh"], generator)
-    for name, parameter in [*network.dense.named_parameters(), *network.output.named_parameters()]:
+    head = (network.attention, network.dense, network.output)
+    for name, parameter in chain.from_iterable(part.named_parameters() for part in head):
         if name.endswith("weight"):
             bound = parameter.shape[1] ** -0.5
             parameter.uniform_(-bound, bound, generator=generator)

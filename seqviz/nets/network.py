@@ -12,6 +12,7 @@ from seqviz.errors import InputError
 from seqviz.nets import kernels
 from seqviz.nets.anatomy import ACTIVATIONS, State, Weights
 from seqviz.nets.architecture import Architecture, Direction, Layer
+from seqviz.nets.attention import Encoded
 from seqviz.nets.cells import CELLS
 from seqviz.nets.lookup import Lookup, fetch
 from seqviz.nets.scan import Signals, at_end, scan, signals, take, train_scan
@@ -84,7 +85,8 @@ class Network(nn.Module):
             for layer in stack:
                 self.layers.append(_recurrent(layer, width))
                 width = layer.width
-        self.dense = nn.ModuleList()
+        self.attention = _parameters(**({"weight": (width, a.layers[-1].width)} if a.attention else {}))
+        self.dense, width = nn.ModuleList(), a.top_width
         for dense in a.dense:
             self.dense.append(_parameters(weight=(dense.units, width), bias=(dense.units,)))
             width = dense.units
@@ -153,7 +155,10 @@ class Network(nn.Module):
     def run(
         self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
     ) -> Tensor:
-        """The top layer at every step, (batch, steps, width); zero before a decoder starts. `x` replaces `embed`."""
+        """The top layer at every step, with attention's context: (batch, steps, width), zero before a decoder starts.
+
+        `x` replaces `embed`.
+        """
         if batch.handover is None:
             return self._stack(self._unfetched(batch.inputs) if x is None else x, batch.lengths, engine, noise)
         x = self.embed(batch.inputs) if x is None else x
@@ -165,6 +170,8 @@ class Network(nn.Module):
         for layer in range(depth):
             source, state = self._layer(layer, source, start, engine, noise, hands_over=True)
             target, _ = self._layer(depth + layer, target, lengths, engine, noise, start=start, state=state)
+        if self.architecture.attention:
+            target = self.encoded(source, start).attend(target)
         return take(target, steps - start[:, None]) * (steps >= start[:, None])[..., None]
 
     def _stack(
@@ -245,15 +252,21 @@ class Network(nn.Module):
             features = ACTIVATIONS[spec.activation].apply(features)
         return noise.drop(features, noise.head) if noise else features
 
-    def encode(self, batch: Batch) -> list[State]:
-        """The states that the encoder hands to each layer of the decoder, having read all of `batch`."""
+    def encoded(self, outputs: Tensor, lengths: Tensor) -> Encoded:
+        """The encoder's top layer, ready for attention."""
+        return Encoded.of(outputs, lengths, self.attention["weight"])
+
+    def encode(self, batch: Batch) -> tuple[list[State], Encoded | None]:
+        """Read all of `batch`. Gives the state for each layer of the decoder, and what it attends to, if it does."""
         x, states = self.embed(batch.inputs), []
         for layer in range(len(self.architecture.layers)):
             x, state = self._layer(layer, x, batch.lengths, None, None, hands_over=True)
             states.append(state)
-        return states
+        return states, self.encoded(x, batch.lengths) if self.architecture.attention else None
 
-    def advance(self, inputs: Tensor, states: list[State] | None = None) -> tuple[Tensor, list[State]]:
+    def advance(
+        self, inputs: Tensor, states: list[State] | None = None, source: Encoded | None = None
+    ) -> tuple[Tensor, list[State]]:
         """Read more steps from where `states` left off (in the decoder, if there is one), for generation."""
         x, after = self.embed(inputs), []
         first = len(self.architecture.layers) if self.architecture.decoder else 0
@@ -266,7 +279,8 @@ class Network(nn.Module):
             else:
                 x, state = scan(w, x, state)
             after.append(state)
-        return self.head(x[:, -1]), after
+        top = source.attend(x[:, -1:]) if source else x
+        return self.head(top[:, -1]), after
 
 
 def reverse(x: Tensor, lengths: Tensor, direction: Direction) -> Tensor:

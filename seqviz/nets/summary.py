@@ -33,6 +33,8 @@ def summary(architecture: Architecture) -> list[Stage]:
         stages.append(
             Stage(f"{title} ({name})" if a.decoder else title, f"steps × {layer.width}", _count(module), layer.cell)
         )
+    if a.attention:
+        stages.append(Stage("Attention", f"steps × {a.top_width}", _count(network.attention)))
     steps = "steps × " * (a.readout == "steps")
     if a.outputs and not steps:
         stages.append(Stage(_READOUTS[a.readout], str(a.recurrent[-1].width)))

@@ -35,7 +35,14 @@ class Translate(Writer):
     title = "Translate"
     rank = 3
     corpus = "dates"
-    defaults = {"tokens": "subword", "vocabulary": 3_000, "hidden": 96, "embedding": 64, "gate_bias": "forget-one"}
+    defaults = {
+        "tokens": "subword",
+        "vocabulary": 3_000,
+        "hidden": 96,
+        "embedding": 64,
+        "gate_bias": "forget-one",
+        "attention": True,
+    }
     roles = {
         "source": Role(("input", "from", "original", "question", "english"), nth_of_two(0)),
         "target": Role(("output", "to", "translation", "answer", "french"), nth_of_two(1)),
@@ -70,7 +77,7 @@ class Translate(Writer):
         dense = [Dense(units=settings.dense)] if settings.dense else []
         if settings.embedding:
             dense.append(Dense(units=settings.embedding, activation="linear"))
-        parts = {"decoder": decoder, "dense": dense, "tied": bool(settings.embedding)}
+        parts = {"decoder": decoder, "dense": dense, "tied": bool(settings.embedding), "attention": settings.attention}
         return self.assemble(settings, readout="steps", outputs=len(self.tokenizer), **parts)
 
     def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
@@ -106,11 +113,11 @@ class Translate(Writer):
         """For each source, the likeliest token at each step, up to the end token."""
         start, end = self.tokenizer.ids[START], self.tokenizer.ids[END]
         sources = sources.to(network.device)
-        states, barred = network.encode(sources), [*self.barred(network), start]
+        (states, source), barred = network.encode(sources), [*self.barred(network), start]
         limits = 2 * sources.lengths + SPARE_STEPS
         steps = [torch.full_like(limits, start)]
         while (steps[-1] != end).any():
-            logits, states = network.advance(steps[-1][:, None], states)
+            logits, states = network.advance(steps[-1][:, None], states, source)
             logits[:, barred] = -torch.inf
             steps.append(logits.argmax(-1).masked_fill((steps[-1] == end) | (len(steps) > limits), end))
         return [ids[1 : ids.index(end)] for ids in torch.stack(steps, 1).tolist()]
@@ -139,10 +146,15 @@ class Translate(Writer):
         assert reading.batch.handover is not None
         first = int(reading.batch.handover[0])
         readout = self.describe(network, reading, network.head(top[first:]), first)
+        then = (
+            "The decoder also looks back at the source at each step."
+            if network.architecture.attention
+            else "It is all that the decoder knows of the source."
+        )
         return replace(
             readout,
             verdicts=["encoding"] * first + readout.verdicts[first:],
-            marks={first: "The encoder hands over its state. It is all that the decoder knows of the source."},
+            marks={first: f"The encoder hands over its state. {then}"},
         )
 
 

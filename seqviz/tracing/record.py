@@ -102,6 +102,7 @@ def record(network: Network, task: Task, reading: Reading, edits: Sequence[Clamp
     top = network.run(reading.batch, engine=recorder)[0]
     passes = recorder.finish(len(reading.tokens))
     engine = Editor(edits) if edits else None
+    keeps_output = network.architecture.outputs and network.architecture.readout != "steps"
     return Trace(
         reading.tokens,
         network.architecture.layer_names,
@@ -112,8 +113,18 @@ def record(network: Network, task: Task, reading: Reading, edits: Sequence[Clamp
         positions=reading.positions,
         given=reading.given,
         readout=task.readout(network, reading, top, lambda batch: network(batch, engine=engine)),
+        output=_array(network.head(network.pool(top[None], reading.batch.lengths))[0]) if keeps_output else None,
         edits=tuple(edits),
+        attention=_alignment(network, passes) if network.architecture.attention else None,
     )
+
+
+def _alignment(network: Network, passes: list[Pass]) -> np.ndarray:
+    def outputs(layer: int) -> Tensor:
+        return torch.cat([torch.tensor(each.signals["hidden"]) for each in passes if each.layer == layer], -1)[None]
+
+    source, target = outputs(len(network.architecture.layers) - 1), outputs(passes[-1].layer)
+    return _array(network.encoded(source, torch.tensor([source.shape[1]])).alignment(target)[0])
 
 
 def _influence(network: Network, layer_pass: Pass) -> np.ndarray | None:
@@ -126,6 +137,7 @@ def _influence(network: Network, layer_pass: Pass) -> np.ndarray | None:
         reads = network.output_weight
         for dense in reversed(network.dense):
             reads = reads @ dense.get_parameter("weight")
+        reads = reads[:, : a.recurrent[-1].width]
     elif following == len(a.layers):
         if "weight_hh" not in network.weights(-1):
             return None

@@ -84,7 +84,7 @@ class Trace:
     positions: list[int] | None = None  # where each step ends in the input
     given: int | None = None  # the steps from here on were written by the model
     readout: Readout | None = None
-    output: Any = None  # what the module returned, or a seqviz network's raw outputs, under the edits
+    output: Any = None  # what the module returned, under the edits; a seqviz model's raw outputs, if it answers once
     edits: tuple[Clamp, ...] = ()
     attention: np.ndarray | None = None  # (target steps, source steps); the target's are the last of the tokens
     channels: dict[str, np.ndarray] = field(default_factory=dict)  # numeric inputs by name, (steps,), in their units

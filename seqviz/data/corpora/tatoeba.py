@@ -3,14 +3,14 @@
 import re
 import zipfile
 import zlib
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from seqviz.data.corpora import Source, Splits
 from seqviz.data.downloads import Download
-
-TRAINED_WORDS, SCORED_WORDS = 7, 5  # the longest English sentences that translation trains on, and is scored on
 
 
 def read_pairs(path: Path) -> Splits:
@@ -22,11 +22,11 @@ def read_pairs(path: Path) -> Splits:
     return pairs[lot > 1], pairs[lot == 0], pairs[lot == 1]
 
 
-def read_short_pairs(path: Path) -> Splits:
-    limits = (TRAINED_WORDS, SCORED_WORDS, SCORED_WORDS)
+def read_lengths(trained: range, scored: range, path: Path) -> Splits:
+    """The pairs whose English side has so many words."""
     train, validation, test = (
-        rows[rows["source"].str.count(" ") < words].reset_index(drop=True)
-        for rows, words in zip(read_pairs(path), limits, strict=True)
+        rows[(rows["source"].str.count(" ") + 1).isin(words)].reset_index(drop=True)
+        for rows, words in zip(read_pairs(path), (trained, scored, scored), strict=True)
     )
     return train, validation, test
 
@@ -51,7 +51,7 @@ ENGLISH_FRENCH = Source(
     "english-french",
     "English to French",
     "translate",
-    read_short_pairs,
+    partial(read_lengths, range(1, 8), range(1, 6)),
     downloads=(_FILE,),
     credit=_CREDIT,
     defaults={"epochs": 1, "batch_size": 96, "vocabulary": 2_000, "bidirectional": True},
@@ -61,6 +61,17 @@ ENGLISH_FRENCH = Source(
         "We don't have any cheese.",
         "Her old bicycle is green.",
         "The baker saw a bat.",
+    ),
+)
+ENGLISH_FRENCH_LONG = replace(
+    ENGLISH_FRENCH,
+    name="english-french-long",
+    title="English to French, longer",
+    read=partial(read_lengths, range(1, 16), range(10, 16)),
+    samples=(
+        "I would like to visit my grandmother in Paris next summer.",
+        "When we arrived at the station, the last train had already left.",
+        *ENGLISH_FRENCH.samples[:3],
     ),
 )
 WORDS = Source(
@@ -73,4 +84,4 @@ WORDS = Source(
     defaults={"tokens": "word", "vocabulary": 2_000, "embedding": 64, "max_length": 32, "epochs": 1},
     samples=("Would you like a cup of", "Tomorrow my brother is going to", "The children who live next door", "I"),
 )
-SOURCES = (ENGLISH_FRENCH, WORDS)
+SOURCES = (ENGLISH_FRENCH, ENGLISH_FRENCH_LONG, WORDS)
