@@ -85,6 +85,7 @@ class Trace:
     given: int | None = None  # the steps from here on were written by the model
     readout: Readout | None = None
     output: Any = None  # what the module returned, under the edits; a seqviz model's raw outputs, if it answers once
+    example: tuple[int, int] = (0, 1)  # which sequence of the batch this is, and the size of the batch
     edits: tuple[Clamp, ...] = ()
     attention: np.ndarray | None = None  # (target steps, source steps); the target's are the last of the tokens
     channels: dict[str, np.ndarray] = field(default_factory=dict)  # numeric inputs by name, (steps,), in their units
