@@ -1,7 +1,7 @@
 """One input as a network reads it, and what the network makes of it at each step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,24 @@ class Reading:
     given: int | None = None  # the steps from here on were written by the model
     text: str = ""  # what a model that writes has to show for it
     dates: pd.DatetimeIndex | None = None  # of the steps of a series
+    channels: dict[str, np.ndarray] = field(default_factory=dict)  # numeric inputs, (steps,), in their units; NaN: gap
+    following: np.ndarray = field(default_factory=lambda: np.empty(0))  # what a series did next, if that is known
+    notes: tuple[str, ...] = ()  # what the reader of a trace must be told
 
     @classmethod
     def of(cls, tokens: Sequence[Token]) -> "Reading":
         check_length(len(tokens))
         texts, ids, ends, known = map(list, zip(*tokens, strict=True))
         return cls(texts, Batch(torch.tensor([ids]), torch.tensor([len(ids)])), known, ends)
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """`values[t, k]` is made at step t, for `happened[t + 1 + k]`. Both are in the data's units."""
+
+    name: str  # of the channel
+    values: np.ndarray  # (steps, horizon)
+    happened: np.ndarray  # (steps + horizon,); NaN in a gap, and past the end of what is known
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,7 @@ class Readout:
     captions: list[str] = field(default_factory=list)  # a word under each token
     marks: dict[int, str] = field(default_factory=dict)  # steps worth a look, and why
     summary: str = ""  # the result as a whole, if the last verdict is not it
+    forecasts: Forecasts | None = None
 
 
 def likeliest(chances: torch.Tensor, names: Sequence[str]) -> list[list[tuple[str, float]]]:
@@ -74,27 +87,68 @@ def check_text(text: object) -> str:
     return text
 
 
-def read(given: Any, tokenizer: Tokenizer | None, architecture: Architecture) -> Reading:
+def read(value: Any, tokenizer: Tokenizer | None, architecture: Architecture) -> Reading:
     """Text, ids or numbers, whichever the network takes. Ids and numbers may be typed: "4 17 2", "0.1 2; 0.3 1"."""
-    if tokenizer is not None and isinstance(given, str):
-        return Reading.of(tokenizer.split(check_text(given)))
-    values = _numbers(given)
+    if tokenizer is not None and isinstance(value, str):
+        return Reading.of(tokenizer.split(check_text(value)))
+    numbers = as_numbers(value)
+    if not np.all(np.abs(numbers) <= np.finfo(np.float32).max):
+        raise InputError("The input holds NaN or infinite values. Fill or remove them.")
     if architecture.tables:
-        rows = architecture.tables[0].rows
-        ids = values.ravel() if isinstance(given, str) else values
-        if ids.ndim != 1 or not np.all((ids == ids.round()) & (ids >= 0) & (ids < rows)):
-            raise InputError(f"This model takes one sequence of token ids, each a whole number from 0 to {rows - 1}.")
-        ids = tokenizer.unmasked(ids) if tokenizer else ids
-        check_length(len(ids))
-        names, whole = tokenizer.vocabulary if tokenizer else (), ids.astype(np.int64)
-        named = len(names)
-        return _all_known([names[i] if i < named else str(i) for i in whole.tolist()], torch.from_numpy(whole))
-    if architecture.features == 1 and (values.ndim == 1 or isinstance(given, str)):
-        values = values.reshape(-1, 1)
-    if values.ndim != 2 or values.shape[1] != architecture.features:
-        raise InputError(f"This model takes (steps, {architecture.features}) numbers, not shape {values.shape}.")
-    check_length(len(values))
-    return _all_known([str(step) for step in range(len(values))], torch.from_numpy(values.astype(np.float32, "C")))
+        return _read_ids(numbers.ravel() if isinstance(value, str) else numbers, tokenizer, architecture.tables[0].rows)
+    if architecture.features == 1 and isinstance(value, str):
+        numbers = numbers.ravel()
+    steps = as_steps(numbers, architecture.features)
+    return read_steps(steps, dict(zip(channel_names(architecture.features), steps.T, strict=True)))
+
+
+def is_batch(value: Any, architecture: Architecture) -> bool:
+    """Whether `value` is an array with one more axis than a sequence has."""
+    axes = getattr(value, "ndim", 0)
+    if len(architecture.tables) == 1 and axes == 2:
+        table = architecture.tables[0]
+        as_vectors = table.width == 0 and value.shape[1] == table.rows and "float" in str(getattr(value, "dtype", ""))
+        return not (as_vectors or _is_one_hot(as_numbers(value), table.rows))
+    return axes == 3
+
+
+def channel_names(count: int) -> list[str]:
+    """For numeric inputs that come with no names."""
+    return [f"input {index}" for index in range(count)]
+
+
+def as_steps(numbers: np.ndarray, features: int) -> np.ndarray:
+    """(steps, features). A single feature needs no axis of its own."""
+    steps = numbers[:, None] if features == 1 and numbers.ndim == 1 else numbers
+    if steps.ndim != 2 or steps.shape[1] != features:
+        raise InputError(f"This model takes (steps, {features}) numbers, not shape {numbers.shape}.")
+    return steps
+
+
+def read_steps(inputs: np.ndarray, channels: dict[str, np.ndarray], tokens: list[str] | None = None) -> Reading:
+    """(steps, features) as the network takes them, with the channels that they were made from."""
+    check_length(len(inputs))
+    tokens = tokens or [str(step) for step in range(len(inputs))]
+    return replace(_all_known(tokens, torch.from_numpy(inputs.astype(np.float32, "C"))), channels=channels)
+
+
+def _read_ids(numbers: np.ndarray, tokenizer: Tokenizer | None, rows: int) -> Reading:
+    ids = numbers.argmax(1) if _is_one_hot(numbers, rows) else numbers
+    if ids.ndim != 1 or not np.all((ids == ids.round()) & (ids >= 0) & (ids < rows)):
+        raise InputError(
+            f"This model takes one sequence of token ids, each a whole number from 0 to {rows - 1}; "
+            f"or (steps, {rows}) one-hot rows, each with a single 1."
+        )
+    ids = (tokenizer.unmasked(ids) if tokenizer else ids).astype(np.int64)
+    check_length(len(ids))
+    names = tokenizer.vocabulary if tokenizer else ()
+    return _all_known([names[i] if i < len(names) else str(i) for i in ids.tolist()], torch.from_numpy(ids))
+
+
+def _is_one_hot(numbers: np.ndarray, rows: int) -> bool:
+    if numbers.ndim != 2 or numbers.shape[1] != rows:
+        return False
+    return bool(np.isin(numbers, (0, 1)).all() and (numbers.sum(1) == 1).all())
 
 
 def _all_known(tokens: list[str], inputs: torch.Tensor) -> Reading:
@@ -102,18 +156,17 @@ def _all_known(tokens: list[str], inputs: torch.Tensor) -> Reading:
     return Reading(tokens, Batch(inputs[None], torch.tensor([steps])), [True] * steps, list(range(1, steps + 1)))
 
 
-def _numbers(given: Any) -> np.ndarray:
-    if isinstance(given, str):
-        lines = check_text(given).replace(";", "\n").replace(",", " ").splitlines()
-        given = [line.split() for line in lines if line.strip()]
+def as_numbers(value: Any) -> np.ndarray:
+    """An array, a tensor, nested lists or typed rows, in float64."""
+    if isinstance(value, str):
+        lines = check_text(value).replace(";", "\n").replace(",", " ").splitlines()
+        value = [line.split() for line in lines if line.strip()]
     try:
-        values = np.asarray(given.detach().cpu() if isinstance(given, torch.Tensor) else given, dtype=np.float64)
+        numbers = np.asarray(value.detach().cpu().double() if isinstance(value, torch.Tensor) else value, np.float64)
     except (TypeError, ValueError):
         raise InputError(
             "Expected numbers, the same count for each step. Text needs a model with a vocabulary."
         ) from None
-    if not values.size:
+    if not numbers.size:
         check_length(0)
-    if not np.all(np.abs(values) <= np.finfo(np.float32).max):
-        raise InputError("The input holds NaN or infinite values. Fill or remove them.")
-    return values
+    return numbers
