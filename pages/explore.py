@@ -1,9 +1,17 @@
 """Explore: one model reads one input, a step at a time."""
 
-from seqviz.ui import inputs, retrain, shell, sidebar, stepper
+from seqviz.tracing.trace import Trace
+from seqviz.ui import inputs, marks, retrain, shell, sidebar, stepper
 
 workspace = shell.enter()
 model = sidebar.draw(workspace)
 text, options = inputs.ask(model)
-run = retrain.learning(model.task.name)
-stepper.live(lambda: [(retrain.model_so_far(run) or model).trace(text, **options)], learning=run is not None)
+edit, run = marks.draw(), retrain.learning(workspace)
+
+
+def traces() -> list[Trace]:
+    shown = retrain.model_so_far(run) or model
+    return [shown.trace(edit.text or text, edit.clamps, **options) if edit else shown.trace(text, **options)]
+
+
+stepper.live(traces, learning=run is not None)

@@ -34,8 +34,16 @@ class Race:
         """A race takes the place of the last one of its `kind`."""
         last, name = Race.latest(workspace, kind), f"{kind}-{uuid.uuid4().hex[:8]}"
         runs = [
-            Run.create(workspace, e.data, e.settings, race=name, tags=e.tags, with_baseline=baseline and e is field[-1])
-            for e in field
+            Run.create(
+                workspace,
+                entrant.data,
+                entrant.settings,
+                name=f"{entrant.data.name:.25}-{entrant.settings.cell}-seed{entrant.settings.seed}",
+                race=name,
+                tags=entrant.tags,
+                with_baseline=baseline and entrant is field[-1],
+            )
+            for entrant in field
         ]
         for run, _, _ in last.runs if last else ():
             run.delete()
@@ -79,13 +87,16 @@ class Race:
             if not status.active
         )
 
-    def keep_models(self) -> list[str]:
-        """Add each cell's first seed to the workspace, once, and return their names."""
-        names: dict[str, str] = {}
+    @property
+    def seeds(self) -> list[int]:
+        """Those with which some cell has a model to open."""
+        return sorted({plan.settings.seed for _, plan, status in self.runs if status.scores})
+
+    def keep_models(self, seed: int | None = None) -> list[str]:
+        """Add each cell's model of `seed`, or of the first, to the workspace, once, and return their ids."""
+        seed, ids = self.seeds[0] if seed is None else seed, []
         for run, plan, status in self.runs:
-            if plan.settings.cell not in names and status.scores:
-                if status.model not in run.workspace.files():
-                    status = status.replace(model=run.workspace.add(Model.open(run.model_file), plan.name))
-                    run.report(status)
-                names[plan.settings.cell] = str(status.model)
-        return list(names.values())
+            if plan.settings.seed == seed and status.scores:
+                ids.append(kept.id if (kept := run.model) else run.keep_model(Model.open(run.model_file)))
+                run.report(run.status.replace(model=ids[-1]))
+        return ids

@@ -5,10 +5,12 @@ status.json    how far it is, and its curves
 data/          the person's own rows, if it trains on those
 start.safetensors, model.safetensors   the model that is fine-tuned; the model so far, then the result
 checkpoint.pt  what resuming needs; gone once the run is done
+stop, resumed  empty: the worker is asked to end; the run has been taken up again
 snapshots/     the weights that are trained, at a few updates, in float16
 """
 
 import copy
+import filecmp
 import io
 import json
 import shutil
@@ -29,7 +31,7 @@ from seqviz.errors import InputError, Spec
 from seqviz.formats.modelfile import SUFFIX
 from seqviz.model import Model
 from seqviz.runs import datasets
-from seqviz.runs.workspace import Workspace, safe_name
+from seqviz.runs.workspace import Entry, Workspace, checked_name, free_name, is_unique_id, safe_name
 from seqviz.settings import Settings
 
 VERSION = 1
@@ -58,7 +60,7 @@ class Status(Spec):
     previews: dict[str, str] = {}
     scores: dict[str, float] = {}  # on the test rows
     baseline: float | None = None  # a bag of words on the test rows; one run of a race carries it
-    model: str | None = None  # the result's name in the workspace
+    model: str | None = None  # the result's id in the workspace
 
     @property
     def active(self) -> bool:
@@ -76,6 +78,8 @@ class Run:
     ) -> "Run":
         run = cls(workspace, f"{time.time_ns():x}-{uuid.uuid4().hex[:6]}")
         name = safe_name(plan.pop("name", None) or f"{data.name}-{settings.cell}")
+        if not plan.get("race"):
+            name = free_name(name, _names(workspace))
         workspace.check_room()
         if isinstance(data, Source) and data.own:  # copied, so that the run can go on if the original is deleted
             data = data.load(workspace.data)
@@ -94,6 +98,15 @@ class Run:
     def all(cls, workspace: Workspace) -> list["Run"]:
         """Newest first."""
         return [cls(workspace, plan.parent.name) for plan in sorted(workspace.runs_folder.glob("*/plan.json"))[::-1]]
+
+    @classmethod
+    def find(cls, workspace: Workspace, run_id: str | None) -> "Run | None":
+        """The run with this id, which may come from a link."""
+        return next((run for run in cls.all(workspace) if run.id == run_id), None) if run_id else None
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "plan.json").exists()
 
     @property
     def folder(self) -> Path:
@@ -142,12 +155,32 @@ class Run:
     def status(self) -> Status:
         return self._read("status", Status) if (self.folder / "status.json").exists() else Status()
 
+    @property
+    def model(self) -> Entry | None:
+        """Its result in the workspace. None if there is none yet, or it was deleted."""
+        model_id = self.status.model
+        entry = self.workspace.survey()[0].get(model_id) if model_id else None
+        if entry is None or is_unique_id(entry.id) or (self.folder / "resumed").exists():
+            return entry
+        # Format 1 knew the result by a name, which a later model may have taken.
+        is_same = self.model_file.exists() and filecmp.cmp(entry.path, self.model_file, shallow=False)
+        return entry if is_same else None
+
+    def keep_model(self, model: Model) -> str:
+        """Put its result in the workspace, in place of the one that it left when it was stopped. Returns the id."""
+        if earlier := self.model:
+            self.workspace.replace(earlier.id, model)
+            return earlier.id
+        return self.workspace.find(self.workspace.add(model, self.plan.name, once=self.id)).id
+
     def report(self, status: Status) -> None:
         self._write("status", status)
 
+    def source(self) -> Source:
+        return datasets.stored(self.data_folder) if self.data_folder.exists() else source(self.plan.data)
+
     def corpus(self, progress: Progress = quiet) -> Corpus:
-        found = datasets.stored(self.data_folder) if self.data_folder.exists() else source(self.plan.data)
-        return found.load(self.workspace.data, progress)
+        return self.source().load(self.workspace.data, progress)
 
     def stop(self) -> None:
         """Ask the worker to end after this update and keep the model so far."""
@@ -156,10 +189,16 @@ class Run:
     def reopen(self) -> None:
         """Make a stopped or failed run ready to go on."""
         self.stop_file.unlink(missing_ok=True)
-        self.report(self.status.replace(state="waiting", message=""))
+        model = self.model
+        self.report(self.status.replace(state="waiting", message="", model=model and model.id))
+        paths.write_whole(self.folder / "resumed", b"")
 
     def rename(self, name: str) -> None:
-        self._write("plan", self.plan.replace(name=safe_name(name)))
+        """Its model takes the name too."""
+        label = checked_name(name, _names(self.workspace, besides=self))
+        if model := self.model:
+            self.workspace.rename(model.id, label)
+        self._write("plan", self.plan.replace(name=label))
 
     def delete(self) -> None:
         """The model that it added to the workspace stays."""
@@ -173,7 +212,7 @@ class Run:
             archive.writestr("settings.json", self.plan.settings.model_dump_json(indent=2))
             archive.writestr("history.csv", pd.DataFrame(self.status.history).to_csv(index=False))
             if self.model_file.exists():
-                archive.write(self.model_file, f"{self.plan.name}{SUFFIX}")
+                archive.write(self.model_file, f"{safe_name(self.plan.name)}{SUFFIX}")
         return buffer.getvalue()
 
     def _write(self, name: str, spec: Spec) -> None:
@@ -198,3 +237,7 @@ def survey(workspace: Workspace) -> tuple[list[tuple[Run, Plan, Status]], list[t
         except InputError as error:
             damaged.append((run, str(error)))
     return sound, damaged
+
+
+def _names(workspace: Workspace, besides: Run | None = None) -> list[str]:
+    return [plan.name for run, plan, _ in survey(workspace)[0] if not plan.race and run != besides]

@@ -98,10 +98,11 @@ class Runner:
         model.save(run.model_file)
         if plan.with_baseline:
             self._tell(baseline=bag_of_words(corpus, plan.settings))
-        name = None if plan.race else run.workspace.add(model, run.plan.name)
+        model_id = None if plan.race else run.keep_model(model)
         note = "Stopped at this server's time limit." if out_of_time and not finished else ""
         scores = model.card.scores.get(corpus.name, {})
-        self._tell(state="done" if finished else "stopped", message=note, scores=scores, model=name, seconds_left=None)
+        state = "done" if finished else "stopped"
+        self._tell(state=state, message=note, scores=scores, model=model_id, seconds_left=None)
         if finished:
             run.checkpoint_file.unlink(missing_ok=True)
 

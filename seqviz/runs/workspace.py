@@ -1,8 +1,14 @@
-"""A workspace: everything that is stored for one person."""
+"""A workspace: everything that is stored for one person.
 
+What is stored has an id, which never changes and is never used again, and a name, which is only a label. A model's id
+is the name of its file, such as `reviews-lstm.3f9a1c2b`; a later name lies beside it, in `reviews-lstm.3f9a1c2b.name`.
+"""
+
+import hashlib
 import itertools
 import re
 import shutil
+import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,11 +24,15 @@ from seqviz.formats.modelfile import Card
 from seqviz.model import Model, bundled
 from seqviz.nets.architecture import Architecture
 
+MAX_NAME = 60  # characters
+_ID_MARK = re.compile(r"\.[0-9a-f]{8}$")
+
 
 @dataclass(frozen=True)
 class Entry:
     """A model in the list, known from its header alone."""
 
+    id: str
     name: str
     path: Path
     stamp: int  # changes when the file does
@@ -68,37 +78,89 @@ class Workspace:
 
     def files(self) -> dict[str, Path]:
         """Every model file by name: the bundled ones, then the person's own."""
-        ours = bundled() | {path.stem: path for path in self.offered}
-        own = sorted(self.models_folder.glob(f"*{modelfile.SUFFIX}"))
-        return ours | {f"my-{path.stem}" if path.stem in ours else path.stem: path for path in own}
+        return dict(self._listing().values())
 
     def survey(self) -> tuple[dict[str, Entry], list[str]]:
-        """The models that open, by name, and what is wrong with each file that does not."""
+        """The models that open, by id, and what is wrong with each file that does not."""
         entries, problems = {}, []
-        for name, path in self.files().items():
+        for model_id, (name, path) in self._listing().items():
             try:
-                entries[name] = _entry(name, path, path.stat().st_mtime_ns, path.parent == self.models_folder)
-            except (InputError, OSError) as error:
+                entries[model_id] = self._entry(model_id, name, path)
+            except InputError as error:
                 problems.append(str(error))
         return entries, problems
 
-    def load(self, name: str) -> Model:
-        return replace(Model.open(lookup(self.files(), name, "model")), name=name)
+    def find(self, model: str) -> Entry:
+        """The model with this id, or else with this name."""
+        listing = self._listing()
+        ids = {name: model_id for model_id, (name, _) in listing.items()}
+        model_id = model if model in listing else lookup(ids, model, "model")
+        return self._entry(model_id, *listing[model_id])
 
-    def add(self, model: Model, name: str | None = None) -> str:
-        """Save a model under a name that no other has, and return that name. Nothing is overwritten."""
-        stem = safe_name(name or model.name)
+    def load(self, model: str) -> Model:
+        entry = self.find(model)
+        return replace(Model.open(entry.path), name=entry.name)
+
+    def add(self, model: Model, name: str | None = None, *, once: str | None = None) -> str:
+        """Save a model under a name that no other has, and return that name.
+
+        Nothing is overwritten, but for what was added with the same `once`: a repeated request makes one model.
+        """
         self.check_room()
         with self.lock():
-            free = free_name(stem, self.files())
-            model.save(self.models_folder / f"{free}{modelfile.SUFFIX}")
+            listing = self._listing()
+            free = free_name(safe_name(name or model.name), _taken(listing))
+            model_id = new_id(free, once)
+            for earlier_id, (earlier_name, path) in listing.items():
+                if path.parent == self.models_folder and Path(earlier_id).suffix == Path(model_id).suffix:
+                    model.save(path)
+                    return earlier_name
+            model.save(self.models_folder / f"{model_id}{modelfile.SUFFIX}")
         return free
 
-    def remove(self, name: str) -> None:
-        path = lookup(self.files(), name, "model")
-        if path.parent != self.models_folder:
-            raise InputError(f"{name} is not one of your own models, so it cannot be deleted.")
-        path.unlink()
+    def replace(self, model_id: str, model: Model) -> None:
+        """Put `model` in the place of one of the person's own, which keeps its id and name."""
+        with self.lock():
+            model.save(self._own(model_id, "replaced").path)
+
+    def rename(self, model: str, name: str) -> None:
+        with self.lock():
+            entry = self._own(model, "renamed")
+            label = checked_name(name, _taken(self._listing(), besides=entry.id))
+            paths.write_whole(entry.path.with_suffix(".name"), label.encode())
+
+    def remove(self, model: str) -> None:
+        with self.lock():
+            path = self._own(model, "deleted").path
+            path.unlink()
+            path.with_suffix(".name").unlink(missing_ok=True)
+
+    def _own(self, model: str, action: str) -> Entry:
+        entry = self.find(model)
+        if not entry.own:
+            raise InputError(f"{entry.name} is not one of your own models, so it cannot be {action}.")
+        return entry
+
+    def _listing(self) -> dict[str, tuple[str, Path]]:
+        """The name and file of each model, by id."""
+        ours = bundled() | {path.stem: path for path in self.offered}
+        listing = {name: (name, path) for name, path in ours.items()}
+        names = {name.casefold() for name in ours}
+        for path in sorted(self.models_folder.glob(f"*{modelfile.SUFFIX}")):
+            name = _stored_name(path)
+            name = f"my-{name}" if name in ours else name
+            if name.casefold() in names:  # a file that was copied in
+                name = free_name(name, names)
+            names.add(name.casefold())
+            listing[f"my-{path.stem}" if path.stem in ours else path.stem] = name, path
+        return listing
+
+    def _entry(self, model_id: str, name: str, path: Path) -> Entry:
+        try:
+            stamp = path.stat().st_mtime_ns
+        except OSError:
+            raise InputError(f"The file of the model {name} is gone.") from None
+        return _read_entry(model_id, name, path, stamp, own=path.parent == self.models_folder)
 
     def check_room(self) -> None:
         """Refuse to store more for a visitor who is over the limit."""
@@ -126,6 +188,26 @@ class Workspace:
         return FileLock(self.home / ".lock")
 
 
+def new_id(name: str, key: str | None = None) -> str:
+    """An id that is safe as a file name. Its end is random, or made from `key`."""
+    return f"{safe_name(name)}.{hashlib.sha256((key or uuid.uuid4().hex).encode()).hexdigest()[:8]}"
+
+
+def is_unique_id(stored_id: str) -> bool:
+    """False for a bare name, which is the id of what format 1 stored, and which could be used again there."""
+    return bool(_ID_MARK.search(stored_id))
+
+
+def checked_name(name: str, taken: Iterable[str]) -> str:
+    """A name that a person typed, without stray spaces, if it will do."""
+    label = " ".join(name.split())
+    if not label or len(label) > MAX_NAME or not label.isprintable():
+        raise InputError(f"A name needs 1 to {MAX_NAME} printable characters.")
+    if label.casefold() in {other.casefold() for other in taken}:
+        raise InputError(f"The name {label} is taken. Choose another.")
+    return label
+
+
 def safe_name(name: str) -> str:
     """`name` with only letters, digits and hyphens, so that it is safe as a file name and as a label."""
     return "-".join(re.findall(r"[^\W_]+", name))[:50].strip("-") or "model"
@@ -138,9 +220,21 @@ def free_name(stem: str, taken: Iterable[str]) -> str:
     return next(name for name in names if name.casefold() not in folded)
 
 
+def _taken(listing: dict[str, tuple[str, Path]], besides: str | None = None) -> list[str]:
+    """Ids count too, so that a word never means two models."""
+    return [word for model_id, (name, _) in listing.items() if model_id != besides for word in (model_id, name)]
+
+
+def _stored_name(path: Path) -> str:
+    try:
+        return path.with_suffix(".name").read_text(encoding="utf-8")
+    except (OSError, ValueError):
+        return _ID_MARK.sub("", path.stem)
+
+
 @lru_cache(maxsize=1024)
-def _entry(name: str, path: Path, stamp: int, own: bool) -> Entry:
+def _read_entry(model_id: str, name: str, path: Path, stamp: int, *, own: bool) -> Entry:
     header = modelfile.read_header(path)
     a, is_bundled = header.architecture, path.parent == paths.PRETRAINED
     reads = "text" if header.fitted.get("tokenizer") else (a.features, [table.rows for table in a.tables])
-    return Entry(name, path, stamp, is_bundled, own, header.task, a, header.card, reads)
+    return Entry(model_id, name, path, stamp, is_bundled, own, header.task, a, header.card, reads)

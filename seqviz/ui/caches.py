@@ -7,15 +7,16 @@ import streamlit as st
 
 from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
-from seqviz.errors import InputError, lookup
+from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.runs.pool import Pool
 from seqviz.runs.workspace import Workspace
 from seqviz.ui.text import progress_bar
 
 
-def model(workspace: Workspace, name: str) -> Model:
-    return model_at(lookup(workspace.files(), name, "model"), name)
+def model(workspace: Workspace, id_or_name: str) -> Model:
+    entry = workspace.find(id_or_name)
+    return model_at(entry.path, entry.name)
 
 
 def model_at(path: Path, name: str) -> Model:

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -50,9 +51,9 @@ def overview(entries: Sequence[Entry], *, each_test: bool = False) -> pd.DataFra
     return pd.DataFrame(rows).fillna("–")
 
 
-def table(rows: pd.DataFrame) -> None:
+def table(rows: pd.DataFrame, **arguments: Any) -> None:
     counts = {name: st.column_config.NumberColumn(format="localized") for name in rows if "parameters" in name}
-    st.dataframe(rows, hide_index=True, column_config=counts, placeholder="–")
+    st.dataframe(rows, hide_index=True, column_config=counts, placeholder="–", **arguments)
 
 
 def card(entry: Entry) -> None:

@@ -1,13 +1,17 @@
 """Widgets made from a declaration of settings, and widgets that show a value kept elsewhere."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from seqviz.errors import InputError
 from seqviz.fields import Control
 from seqviz.nets.cells import CELLS
-from seqviz.ui import selection
+from seqviz.runs.workspace import MAX_NAME
+from seqviz.ui import view
 from seqviz.ui.text import plain
 
 
@@ -20,24 +24,44 @@ def bound(key: str, value: Any, changed: Callable[[Any], None], argument: str = 
     return {argument: value, **_keyed(key, value, changed)}
 
 
-def bound_choice(key: str, value: Any, changed: Callable[[Any], None], options: Iterable[Any]) -> dict[str, Any]:
+def bound_choice(
+    key: str, value: Any, changed: Callable[[Any], None], options: Iterable[Any], label: str | None = None
+) -> dict[str, Any]:
     """`bound`, for a select box or radio buttons. A value that is not among the options shows as no choice."""
     listed = list(options)
     index, shown = (listed.index(value), value) if value in listed else (None, None)
-    return {"options": listed, "index": index, **_keyed(key, shown, changed)}
+    return {"options": listed, "index": index, **_keyed(key, shown, changed, label)}
 
 
-def _keyed(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any]:
+def named_choice(key: str, value: Any, changed: Callable[[Any], None], names: Mapping[Any, str]) -> dict[str, Any]:
+    """`bound_choice` among ids, shown by name. A browser knows an option by its name, so a new name makes a new box."""
+    return {**bound_choice(key, value, changed, names, label=names.get(value)), "format_func": names.__getitem__}
+
+
+def linked(name: str, default: Any, argument: str = "value", **allowed: Any) -> dict[str, Any]:
+    """`bound`, for one of the page's own values in the view. `allowed` is as for `view.value`."""
+    return bound(f"value-{name}", view.value(name, default, **allowed), partial(view.set_value, name), argument)
+
+
+def linked_choice(name: str, options: Iterable[Any], default: Any = None) -> dict[str, Any]:
+    """`linked`, for a select box or radio buttons. With no `default` it starts on the first option."""
+    listed = list(options)
+    chosen = view.value(name, default if default in listed else listed[0], among=listed)
+    return bound_choice(f"value-{name}", chosen, partial(view.set_value, name), listed)
+
+
+def _keyed(key: str, value: Any, changed: Callable[[Any], None], label: str | None = None) -> dict[str, Any]:
     """A new widget whenever the app changes the value: a request already on its way still carries the old one's."""
-    state = st.session_state
-    page, count = state.get(f"{key}-shown", (None, 0))
-    if page != state["page"] or state.get(f"{key}-{count}", ...) != value:
+    state, page = st.session_state, view.current().page
+    shown_page, shown_value, shown_label, count = state.get(f"{key}-shown", (None, None, None, 0))
+    is_renamed = value == shown_value and label != shown_label
+    if page != shown_page or is_renamed or state.get(f"{key}-{count}", ...) != value:
         count = (count + 1) % 4  # Streamlit never lets go of a widget's callback, so the keys come round again
-        state[f"{key}-shown"] = state["page"], count
         state.pop(f"{key}-{count}", None)
+    state[f"{key}-shown"] = page, value, label, count
 
     def entered() -> None:
-        if state[f"{key}-shown"][1] == count:
+        if state[f"{key}-shown"][-1] == count:
             changed(state[f"{key}-{count}"])
 
     return {"key": f"{key}-{count}", "on_change": entered}
@@ -65,27 +89,48 @@ def widget(control: Control, value: Any, key: str, **extra: Any) -> Any:
     return st.number_input(min_value=low, max_value=high, value=number(value), step=step, format=shown, **common)
 
 
-def sections(*names: str) -> str:
-    """A page's tabs, of which only the chosen one is computed. The address keeps the choice."""
-    key, slugs = f"section-{names[0]}", {name.lower().replace(" ", "-"): name for name in names}
-    if (linked := selection.from_link("section")) in slugs:
-        open_section(names[0], slugs[linked])
-    elif linked is not None:
-        selection.notice("The link names a section that is not here, so another is shown.")
-    chosen: str = st.session_state.get(key, names[0])
-    keep = bound(f"{key}-tabs", chosen, lambda name: open_section(names[0], name), "default")
-    st.segmented_control("Section", names, required=True, label_visibility="collapsed", **keep)
-    selection.to_link(
-        section=next(slug for slug, name in slugs.items() if name == chosen) if chosen != names[0] else None
-    )
+def upload(label: str, key: str, **arguments: Any) -> UploadedFile | None:
+    """A file uploader whose file is still there after a visit to another section or page."""
+    state, kept_key = st.session_state, f"{key}-kept"
+    st.file_uploader(label, key=key, on_change=lambda: state.update({kept_key: state[key]}), **arguments)
+    file: UploadedFile | None = state.get(key) or state.get(kept_key)
+    if file and not state.get(key):  # Streamlit has emptied the box
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(f"Using **{plain(file.name)}**", width="content")
+            st.button("Remove", key=f"{key}-remove", type="tertiary", on_click=lambda: state.pop(kept_key, None))
+    return file
+
+
+def sections(*titles: str) -> str:
+    """A page's tabs, of which only the chosen one is computed."""
+    by_slug = {_slug(title): title for title in titles}
+    chosen = by_slug[view.section(list(by_slug))]
+    keep = bound("sections", chosen, lambda title: view.change(section=_slug(title)), "default")
+    st.segmented_control("Section", titles, required=True, label_visibility="collapsed", **keep)
     return chosen
 
 
+def _slug(title: str) -> str:
+    return title.lower().replace(" ", "-")
+
+
 def open_section(first: str, name: str) -> None:
-    """Turn the page whose first section is `first` to the section `name`."""
-    st.session_state[f"section-{first}"] = name
+    view.change(section=_slug(name))
 
 
-def confirmed(label: str, question: str) -> bool:
-    """A button that asks once more, for what cannot be undone."""
-    return st.menu_button(label, [question], format_func=plain, icon=":material/delete:") is not None
+def rename(name: str, on_rename: Callable[[str], None], key: str) -> None:
+    """A button that opens a box for a new name. `key` holds the id of what is renamed."""
+
+    def entered(new_name: str) -> None:
+        try:
+            on_rename(new_name)
+        except InputError as error:
+            st.toast(plain(error), icon=":material/error:", duration="long")
+
+    with st.popover("Rename", icon=":material/edit:"):
+        st.text_input("New name", max_chars=MAX_NAME, **bound(f"rename-{key}", name, entered))
+
+
+def confirmed(label: str, question: str, key: str | None = None) -> bool:
+    """A button that asks once more, for what cannot be undone. `question` names it, and `key` holds its id."""
+    return st.menu_button(label, [question], format_func=plain, icon=":material/delete:", key=key) is not None

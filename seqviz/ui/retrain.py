@@ -15,7 +15,7 @@ from seqviz.runs.workspace import Entry, Workspace
 from seqviz.settings import TRAINABLE, Settings
 from seqviz.tasks import tasks
 from seqviz.training.setup import settings_for
-from seqviz.ui import caches, forms, selection
+from seqviz.ui import caches, forms, selection, view
 from seqviz.ui.text import friendly, plain, score_text
 
 SIZES = (8, 16, 32, 64, 128, 256)
@@ -23,43 +23,66 @@ state = st.session_state
 
 
 def start(
-    workspace: Workspace, data: Source | Corpus, settings: Settings, start: Model | None = None, **plan: Any
+    workspace: Workspace,
+    data: Source | Corpus,
+    settings: Settings,
+    start: Model | None = None,
+    *,
+    follow: bool = True,
+    **plan: Any,
 ) -> Run:
-    """Start a run, which the sidebar then shows and the explorer follows."""
-    caches.pool().admit(workspace)
-    run = Run.create(workspace, data, settings, start, **plan)
-    caches.pool().submit([run])
-    watch(run)
+    """Start a run, which the sidebar then shows. A second click, while the same is still training, starts no other."""
+    run, status = _watched()
+    if not (run and status.active and (run.plan.data, run.plan.settings) == (data.name, settings) and start is None):
+        caches.pool().admit(workspace)
+        run = Run.create(workspace, data, settings, start, **plan)
+        caches.pool().submit([run])
+    state["watched"] = run
+    if follow:
+        watch(run)
     return run
 
 
 def watch(run: Run) -> None:
-    state.update(run=run, following=True, settled=False)
+    """Show the run's model as it learns, on an example of its own data, and then its result."""
+    state["watched"] = run
+    if selection.entry(run.workspace).task != run.plan.task:
+        selection.choose(selection.first_of(run.workspace, run.plan.task))
+    typed, samples = view.current().text, run.source().samples
+    if samples and selection.is_example(typed) and typed not in samples:
+        view.change(text=None)
+        view.change(text=selection.text(samples))
+    view.change(run=run.id)
 
 
 def settle(workspace: Workspace) -> None:
-    """Pick up runs after a reload or a restart, and choose the result of one that has ended."""
-    if "run" not in state:
-        state["run"] = None
+    """Pick up runs after a reload or a restart, and turn from a run that has ended to its result."""
+    if "watched" not in state:
         caches.pool().resume(workspace)
-        going = [run for run, plan, status in survey(workspace)[0] if status.active and not plan.race]
-        if going:
-            watch(going[0])
-    status = _status()
-    if status and not status.active and not state["settled"]:
-        state["settled"] = True
-        if state["following"] and status.model:
-            selection.choose(status.model)
+        state["watched"] = next(iter(going(workspace)), None)
+    if view.current().run is None:
+        return
+    run = Run.find(workspace, view.current().run)
+    if run is None:
+        view.notice("The run that was learning is not here, so another model is shown.")
+    elif _status(run).active:
+        state["watched"] = run
+        return
+    elif result := run.model:
+        selection.choose(result.id)
+        if compared := view.current().compared:
+            view.change(compared=list(dict.fromkeys([*compared, result.id])))
+    view.change(run=None)
 
 
-def learning(task: str) -> Run | None:
+def going(workspace: Workspace) -> list[Run]:
+    """The runs that are learning now, newest first."""
+    return [run for run, plan, status in survey(workspace)[0] if status.active and not plan.race]
+
+
+def learning(workspace: Workspace) -> Run | None:
     """The run whose model the pages should show in place of the chosen one."""
-    status = _status()
-    return (
-        state["run"]
-        if status and state["following"] and not state["settled"] and state["run"].plan.task == task
-        else None
-    )
+    return Run.find(workspace, view.current().run)
 
 
 def model_so_far(run: Run | None) -> Model | None:
@@ -70,8 +93,8 @@ def panel(workspace: Workspace, chosen: Entry) -> None:
     sources = catalogue(workspace, chosen.task)
     if not sources:
         return
-    status = _status()
-    going = bool(status and status.active)
+    run, status = _watched()
+    busy = status.active
     st.subheader("Retrain", anchor=False)
     names, usual = list(sources), tasks()[chosen.task].corpus
     first = (
@@ -97,21 +120,22 @@ def panel(workspace: Workspace, chosen: Entry) -> None:
         "Units", sizes, sizes.index(suited), key=f"retrain-units-{suited}", persist_state="session"
     )
     left, right = st.columns(2, gap="xsmall")
-    if left.button("Train", type="primary", width="stretch", disabled=going, key="retrain"):
+    if left.button("Train", type="primary", width="stretch", disabled=busy, key="retrain"):
         with friendly():
             start(workspace, sources[name], settings_for(sources[name], cell=cell, hidden=hidden))
             st.rerun()
-    if right.button("Stop", width="stretch", disabled=not going, key="retrain-stop"):
+    if right.button("Stop", width="stretch", disabled=not busy, key="retrain-stop") and run:
         with friendly():
-            caches.pool().stop([state["run"]])
-    st.fragment(_progress, run_every=0.3 if going else None)(going)
+            caches.pool().stop([run])
+    if run and (busy or run.plan.task == chosen.task):
+        st.fragment(_progress, run_every=0.3 if busy else None)(run, busy)
 
 
 def data_title(workspace: Workspace, source: Source) -> str:
     return source.title if source.is_ready(workspace.data) else f"{source.title} (download)"
 
 
-def progress(status: Status) -> None:
+def progress(status: Status, run: Run | None = None) -> None:
     """A bar with the time left while a run is going; after it, how it ended."""
     if status.active:
         left = f"{_duration(status.seconds_left)} left" if status.seconds_left is not None else "Training"
@@ -120,18 +144,17 @@ def progress(status: Status) -> None:
         st.error(plain(status.message))
     else:
         scores = [f"test {name} {score_text(name, value)}" for name, value in list(status.scores.items())[:1]]
-        saved = f"Saved as {', '.join([status.model, *scores])}." if status.model else ""
+        saved = f"Saved as {', '.join([result.name, *scores])}." if run and (result := run.model) else ""
         st.caption(plain(f"{status.message} {saved}"))
 
 
-def _progress(was_going: bool) -> None:
-    if (status := _status()) is None:
-        return
+def _progress(run: Run, was_going: bool) -> None:
+    status = _status(run)
     if was_going and not status.active:
         st.rerun()
-    progress(status)
+    progress(status, run)
     if status.history:
-        st.vega_lite_chart(*loss_sparkline(status.history, state["run"].plan.settings.cell), key="retrain-loss")
+        st.vega_lite_chart(*loss_sparkline(status.history, run.plan.settings.cell), key="retrain-loss")
     previews(status)
 
 
@@ -141,13 +164,17 @@ def previews(status: Status) -> None:
         st.caption(f"**{plain(caption)}** {plain(sample)}")
 
 
-def _status() -> Status | None:
-    run: Run | None = state.get("run")
+def _watched() -> tuple[Run | None, Status]:
+    """The run that this tab last started or followed."""
+    run: Run | None = state.get("watched")
+    return (run, _status(run)) if run and run.exists else (None, Status(state="done"))
+
+
+def _status(run: Run) -> Status:
     try:
-        return caches.pool().status(run) if run and run.plan else None
-    except InputError:  # deleted, or damaged
-        state["run"] = None
-        return None
+        return caches.pool().status(run) if run.exists else Status(state="failed", message="The run was deleted.")
+    except InputError as error:
+        return Status(state="failed", message=str(error))
 
 
 def _duration(seconds: float) -> str:

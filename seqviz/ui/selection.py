@@ -1,123 +1,133 @@
-"""What the person is looking at: a model and an input, the same on every page and held in the address."""
+"""The view's model and input, held against what the workspace has."""
 
-import json
-import time
-from typing import Any
+from typing import Any, NoReturn
 
 import streamlit as st
 
 from seqviz.errors import InputError
 from seqviz.runs.workspace import Entry, Workspace
 from seqviz.tasks import tasks
-from seqviz.ui import shell
-from seqviz.ui.text import plain
+from seqviz.ui import view, visitor
+from seqviz.ui.address import CURSOR
 
 FIRST_MODEL = "sentiment-lstm"
-MAX_ADDRESS = 2_000  # characters of input that a link carries
-IN_FLIGHT = 3.0  # seconds for which a request may still carry the address before
 state = st.session_state
 
 
 def entries(workspace: Workspace) -> dict[str, Entry]:
-    found = workspace.survey()[0]
-    if not found:
+    """By id."""
+    known = workspace.survey()[0]
+    if not known:
         raise InputError("No model could be opened. Install seqviz again to get the bundled ones back.")
-    return found
+    return known
 
 
 def entry(workspace: Workspace) -> Entry:
-    """The chosen model's entry. A link's choice is taken up here."""
-    known = entries(workspace)
-    if (linked := from_link("model")) in known:
-        choose(linked)
-    elif linked is not None:
-        notice(f"The link names a model that is not here ({linked:.60}), so another is shown.")
-    if state.get("model") not in known:
-        state["model"] = FIRST_MODEL if FIRST_MODEL in known else next(iter(known))
-    found = known[state["model"]]
-    if (text := from_link("text")) is not None:
-        set_text(found.task, text)
-    return found
+    """The chosen model's entry. At first that is the teacher's, if one is offered."""
+    known, wanted = entries(workspace), view.current().model
+    chosen = known.get(wanted or "") or next((each for each in known.values() if each.name == wanted), None)
+    if chosen is None:
+        usual = [*(path.stem for path in workspace.offered), FIRST_MODEL, *known]
+        chosen = known[next(filter(known.__contains__, usual))]
+        if wanted:
+            view.notice(f"The link names a model that is not here ({wanted:.60}), so another is shown.")
+            view.change(edit=None)
+    view.change(model=chosen.id, edit=view.current().edit)
+    state[f"last-model-{chosen.task}"] = chosen.id
+    return chosen
 
 
-def choose(name: str) -> None:
-    """Make `name` the chosen model, and stop following a run."""
-    state["model"], state["following"] = name, False
+def choose(model: str) -> None:
+    """Look at the model with this id or name, and stop following a run. Each task keeps its own input."""
+    workspace, before = visitor.workspace(), view.current()
+    previous = entries(workspace).get(before.model or "")
+    try:
+        chosen = workspace.find(model)
+    except InputError:  # deleted in another tab since the list was drawn
+        view.notice("That model has been deleted.")
+        return
+    if previous and previous.task != chosen.task:
+        state[f"input-{previous.task}"] = {"text": before.text, "options": before.options}
+        kept = state.get(f"input-{chosen.task}", {"text": None, "options": {}})
+        view.change(**kept, **dict.fromkeys(CURSOR), compared=None)
+    view.change(model=chosen.id, run=None)
+    if is_example(view.current().text) and chosen.card.samples and view.current().text not in chosen.card.samples:
+        view.change(text=None)
+
+
+def is_example(text: str | None) -> bool:
+    """An example gives way to another model's own, while what the person typed stays."""
+    return text is None or text in state.get("examples", ())
 
 
 def first_of(workspace: Workspace, task: str) -> str:
-    """The model that a task opens on: the one last chosen, else a bundled LSTM."""
-    names = [name for name, found in entries(workspace).items() if found.task == task]
-    last = state.get(f"last-model-{task}")
-    best = [name for name in (last, FIRST_MODEL) if name in names] or [n for n in names[::-1] if n.endswith("lstm")]
-    return str((best or names)[0])
+    """The model that a task opens on: the one last chosen, else the teacher's, else a bundled LSTM."""
+    known = {model_id: each for model_id, each in entries(workspace).items() if each.task == task}
+    lstms = [model_id for model_id, each in reversed(known.items()) if each.bundled and model_id.endswith("lstm")]
+    offered = [path.stem for path in workspace.offered]
+    usual = [state.get(f"last-model-{task}"), *offered, FIRST_MODEL, *lstms, *known]
+    return str(next(filter(known.__contains__, usual), FIRST_MODEL))
 
 
-def text(task: str, samples: tuple[str, ...]) -> str:
-    """The input for a task. What the person typed stays; an example gives way to the new model's own."""
-    typed, examples = state.get(f"text-{task}"), state.get(f"samples-{task}", ())
-    if typed is None or (samples and typed in examples and typed not in samples):
-        state[f"text-{task}"] = samples[0] if samples else ""
-    state[f"samples-{task}"] = samples or examples
-    return str(state[f"text-{task}"])
-
-
-def set_text(task: str, value: str) -> None:
-    state[f"text-{task}"] = value
+def text(*task_and_samples: Any) -> str:
+    """The input: the view's, or else the first of the model's examples."""
+    samples = task_and_samples[-1]
+    state["examples"] = {*state.get("examples", ()), *samples}
+    typed = view.current().text
+    return typed if typed is not None else samples[0] if samples else ""
 
 
 def options(task: str) -> dict[str, Any]:
     """The choices that go with the input, such as a temperature."""
-    declared = tasks()[task].Options
-    if (linked := from_link("options")) is not None:
-        try:
-            state[f"options-{task}"] = declared(**json.loads(linked)).model_dump()
-        except (TypeError, ValueError, RecursionError):
-            notice("The link's options could not be read, so the usual ones are used.")
-    return dict(state.get(f"options-{task}", {}))
+    try:
+        declared = tasks()[task].Options(**view.current().options)
+    except (InputError, TypeError):
+        view.notice("The link's options could not be read, so the usual ones are used.")
+        view.change(options={})
+        return {}
+    return declared.model_dump(exclude_unset=True)
 
 
-def open_explorer(name: str, given: str | None = None, task: str | None = None, **cursor: int | str) -> None:
-    """Go to the explorer on a model and input; `cursor` may give step, unit, layer and direction."""
-    choose(name)
-    if given is not None and task:
-        set_text(task, given)
-    st.switch_page(shell.page_path("explore"), query_params={key: str(value) for key, value in cursor.items()})
+def open_explorer(
+    model: str, text: str | None = None, task: str | None = None, *, keep_typed: bool = False, **cursor: Any
+) -> NoReturn:
+    """Go to the explorer on a model and input. With `keep_typed`, it offers to go back to what the person typed."""
+    choose(model)
+    typed = view.current().text
+    if keep_typed and not is_example(typed) and typed != state.get("opened", (None, None))[0]:
+        state["opened"] = text, typed
+    elif keep_typed and "opened" in state:
+        state["opened"] = text, state["opened"][1]
+    view.go("explore", **({} if text is None else {"text": text}), **dict.fromkeys(CURSOR) | cursor)
+
+
+def set_aside() -> str | None:
+    """What the person had typed before the present input was opened in its place."""
+    opened, typed = state.get("opened", (None, None))
+    return typed if opened == view.current().text else None
+
+
+def set_text(task: str, value: str) -> None:
+    view.change(text=value)
 
 
 def from_link(name: str) -> str | None:
-    """The address's value for `name`, once, if it is not what this app wrote there."""
-    value = st.query_params.get(name)
-    if value is None or value == state.get(f"address-{name}"):
+    value = view.current().address().get(name)
+    if value == state.get(f"address-{name}"):
         return None
-    if time.monotonic() < state.get(f"replaced-{name}", {}).get(value, 0):
-        return None  # sent before the browser had the new address
     state[f"address-{name}"] = value
-    return str(value)
+    return value
 
 
 def to_link(**values: str | None) -> None:
-    """Write these to the address. What is None, or too long for a link, is taken out of it."""
-    changes = {name: value if value and len(value) <= MAX_ADDRESS else None for name, value in values.items()}
-    for name, value in changes.items():
-        if (old := state.get(f"address-{name}")) != value:
-            recent = {v: until for v, until in state.get(f"replaced-{name}", {}).items() if until > time.monotonic()}
-            state.update({f"address-{name}": value, f"replaced-{name}": recent | {old: time.monotonic() + IN_FLIGHT}})
-    wanted = {name: value for name, value in (st.query_params.to_dict() | changes).items() if value is not None}
-    if wanted != st.query_params.to_dict():
-        st.query_params.from_dict(wanted)
+    for name, value in values.items():
+        state[f"address-{name}"] = value
+        if name in CURSOR or name in ("view", "lesson"):
+            view.change(**{name if name in CURSOR else "section": value})
 
 
 def check_cursor(steps: int, units: int, layers: int) -> None:
-    """Tell of a link whose cursor is not in this view. The player itself falls back to what is."""
-    if state.setdefault("cursor-checked", False):
-        return
-    state["cursor-checked"] = True
-    for name, count in {"step": steps, "unit": units, "layer": layers}.items():
-        value = st.query_params.get(name)
-        if value is not None and not (value.isdecimal() and len(value) < 9 and int(value) < count):
-            notice(f"The link's {name} is not in this view, so it was left out.")
+    pass
 
 
-def notice(message: str) -> None:
-    st.toast(plain(message), icon=":material/link_off:", duration="long")
+notice = view.notice

@@ -4,19 +4,14 @@ from pathlib import Path
 
 import streamlit as st
 
-from seqviz import paths
 from seqviz.nets.kernels import never_wait
 from seqviz.runs.workspace import Workspace
-from seqviz.ui import caches, visitor
+from seqviz.ui import caches, view, visitor
 from seqviz.ui.text import friendly
+from seqviz.ui.view import page_path
 
 PAGES = ("explore", "compare", "explain", "train", "models", "learn")
 _HERE = Path(__file__).parent
-
-
-def page_path(name: str) -> str:
-    """For `st.page_link` and `st.switch_page`."""
-    return str(paths.APP / "pages" / f"{name}.py")
 
 
 def main() -> None:
@@ -28,7 +23,9 @@ def main() -> None:
     st.session_state["page"] = page.title
     with friendly():
         visitor.greet()
+        view.arrive(page.title.lower())
         page.run()
+    view.write_address()
     caches.pool().warm()  # last, so that the page is drawn before a worker competes for the processor
 
 

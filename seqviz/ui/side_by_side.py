@@ -8,66 +8,78 @@ from seqviz.model import Model
 from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import Entry, Workspace
 from seqviz.tracing.trace import Trace
-from seqviz.ui import caches, cards, forms, inputs, retrain, selection, stepper
+from seqviz.ui import caches, cards, forms, inputs, retrain, selection, stepper, view
+from seqviz.ui.text import plain
 
 MOST = 4
 
 
-def picker(workspace: Workspace, chosen: Model) -> None:
-    entries = selection.entries(workspace)
-    like = entries[chosen.name]
-    known = {name: entry for name, entry in entries.items() if (entry.task, entry.reads) == (like.task, like.reads)}
-    names = _names(known, chosen)
-    keep = forms.bound("pick-models", names, lambda picked: _remember(chosen.name, picked), "default")
-    st.multiselect("Models", list(known), max_selections=MOST, placeholder="Choose two to four", wrap=True, **keep)
-    selection.to_link(models=",".join(names))
+def picker(workspace: Workspace, chosen: Entry) -> None:
+    alike = _alike(workspace, chosen)
+    ids = {entry.name: entry.id for entry in alike.values()}
+    names = [entry.name for entry in _compared(workspace, chosen)]
+    keep = forms.bound("pick-models", names, lambda picked: _compare([ids[name] for name in picked]), "default")
+    st.multiselect("Models", list(ids), placeholder="Choose two to four", wrap=True, **keep)
 
 
 def draw(workspace: Workspace, chosen: Model) -> None:
-    task, known = chosen.task.name, selection.entries(workspace)
-    names = [name for name in st.session_state["compared"][1] if name in known]
-    models = [caches.model(workspace, name) for name in names]
-    text, options = inputs.ask(chosen if chosen.name in names or not models else models[0])
-    run = retrain.learning(task)
-    if len(models) + bool(run) < 2:
+    compared, run = _compared(workspace, selection.entry(workspace)), retrain.learning(workspace)
+    text, options = inputs.ask(chosen)
+    if len(compared) + bool(run) < 2:
         st.info("Choose at least two models in the sidebar. If this task has only one, press Train to make another.")
         return
+    room = MOST - bool(run)
+    if left_out := ", ".join(entry.name for entry in compared[:-room]):
+        st.caption(plain(f"Only {MOST} models fit side by side, so this leaves out {left_out}."))
+    models = [caches.model(workspace, entry.id) for entry in compared[-room:]]
 
     def traces() -> list[Trace]:
         learner = retrain.model_so_far(run)
-        return [model.trace(text, **options) for model in ([*models[: MOST - 1], learner] if learner else models)]
+        return [model.trace(text, **options) for model in ([*models, learner] if learner else models)]
 
     stepper.live(traces, learning=run is not None)
-    cards.table(cards.overview([known[name] for name in names], each_test=True))
+    cards.table(cards.overview(compared[-room:], each_test=True))
 
 
-def show(names: Sequence[str]) -> None:
-    """Make these the models that are compared."""
-    selection.choose(names[-1])
-    _remember(names[-1], names[-MOST:])
-    forms.open_section("Side by side", "Side by side")
+def show(model_ids: Sequence[str]) -> None:
+    """Open these models side by side."""
+    selection.choose(model_ids[-1])
+    view.change(section=None, compared=model_ids)
 
 
-def _remember(chosen: str, names: Sequence[str]) -> None:
-    st.session_state["compared"] = chosen, list(names)
+def _compare(model_ids: list[str]) -> None:
+    """The chosen model, which the other pages show, stays among those that are compared."""
+    run = view.current().run
+    if model_ids and view.current().model not in model_ids:
+        selection.choose(model_ids[-1])
+    view.change(compared=model_ids, run=run)
 
 
-def _names(known: dict[str, Entry], chosen: Model) -> list[str]:
-    """The person's choice. Before there is one, the chosen model's siblings; a newly chosen model joins them."""
-    if (linked := selection.from_link("models")) is not None:
-        wanted = list(dict.fromkeys(linked.split(",")))
-        if not known.keys() >= set(wanted):
-            selection.notice("The link names a model that is not here, so it was left out.")
-        _remember(chosen.name, wanted[:MOST])
-    before, picked = st.session_state.get("compared", (None, []))
-    names = [name for name in picked if name in known]
-    if before != chosen.name or (picked and not names):
-        if not names:
-            family = [name for name, entry in known.items() if entry.card.data == chosen.card.data]
-            names = family if len(family) > 1 else [name for name, entry in known.items() if entry.bundled]
-            names.sort(
-                key=lambda name: (list(CELLS).index(known[name].architecture.layers[-1].cell), known[name].stamp)
-            )
-        names = names[:MOST] if chosen.name in names[:MOST] else [*names[: MOST - 1], chosen.name]
-        _remember(chosen.name, names)
-    return names
+def _alike(workspace: Workspace, chosen: Entry) -> dict[str, Entry]:
+    entries = selection.entries(workspace).values()
+    return {entry.id: entry for entry in entries if (entry.task, entry.reads) == (chosen.task, chosen.reads)}
+
+
+def _compared(workspace: Workspace, chosen: Entry) -> list[Entry]:
+    """The person's choice, which a newly chosen model joins. Before there is one, the chosen model's siblings."""
+    alike, wanted = _alike(workspace, chosen), view.current().compared
+    if wanted == ():
+        return []
+    known = {entry.name: entry for entry in alike.values()} | alike
+    compared = list({known[model].id: known[model] for model in wanted or () if model in known}.values())
+    if len(compared) < len(wanted or ()):
+        view.notice("A model that was compared is not here, so it was left out.")
+    compared = compared or _siblings(list(alike.values()), chosen)
+    if chosen not in compared:
+        compared.append(chosen)
+    view.change(compared=[entry.id for entry in compared])
+    return compared
+
+
+def _siblings(alike: list[Entry], chosen: Entry) -> list[Entry]:
+    """The models that learned from the same data; or else the chosen one, with the bundled ones."""
+    family = [entry for entry in alike if entry.card.data == chosen.card.data]
+    pool = family if len(family) > 1 else [entry for entry in alike if entry.bundled]
+    cells = list(CELLS)
+    pool.sort(key=lambda entry: (cells.index(entry.architecture.layers[-1].cell), entry.stamp))
+    return pool[:MOST] if chosen in pool[:MOST] else pool[: MOST - 1]

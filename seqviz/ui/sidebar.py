@@ -5,17 +5,16 @@ from collections.abc import Callable
 import streamlit as st
 
 from seqviz.model import Model
-from seqviz.runs.workspace import Workspace
+from seqviz.runs.workspace import Entry, Workspace
 from seqviz.tasks import tasks
-from seqviz.ui import caches, forms, retrain, selection
+from seqviz.ui import caches, forms, retrain, selection, view
 
 
-def draw(workspace: Workspace, picker: Callable[[Model], None] | None = None, *, retraining: bool = True) -> Model:
+def draw(workspace: Workspace, picker: Callable[[Entry], None] | None = None, *, retraining: bool = True) -> Model:
     """Draw it, and return the chosen model. `picker` draws another way to choose models in place of the usual."""
+    selection.entry(workspace)
     retrain.settle(workspace)
     known, chosen = selection.entries(workspace), selection.entry(workspace)
-    st.session_state.update({"task": chosen.task, f"last-model-{chosen.task}": chosen.name})
-    model = caches.model(workspace, chosen.name)
     with st.sidebar:
         there = [name for name in tasks() if any(entry.task == name for entry in known.values())]
         keep = forms.bound_choice(
@@ -23,13 +22,26 @@ def draw(workspace: Workspace, picker: Callable[[Model], None] | None = None, *,
         )
         st.selectbox("Task", format_func=lambda name: tasks()[name].title, **keep)
         if picker:
-            picker(model)
+            picker(chosen)
         else:
-            names = [name for name, entry in known.items() if entry.task == chosen.task]
-            run = retrain.learning(chosen.task) if retraining else None
-            keep = forms.bound_choice("pick-model", None if run else chosen.name, selection.choose, names)
-            st.selectbox("Model", placeholder=f"{run.plan.name} (learning)" if run else "", **keep)
+            _model_picker(workspace, known, chosen)
         if retraining:
             retrain.panel(workspace, chosen)
-    selection.to_link(model=chosen.name)
-    return model
+    return caches.model(workspace, chosen.id)
+
+
+def _model_picker(workspace: Workspace, known: dict[str, Entry], chosen: Entry) -> None:
+    """The task's models and, where the page can show them, those that are learning."""
+    names = {model_id: entry.name for model_id, entry in known.items() if entry.task == chosen.task}
+    going = retrain.going(workspace) if view.current().page == "explore" else []
+    learners = {run.id: run for run in going if run.plan.task == chosen.task}
+    names |= {run.id: f"{run.plan.name} (learning)" for run in learners.values()}
+
+    def pick(picked: str) -> None:
+        if picked not in learners:
+            selection.choose(picked)
+        elif learners[picked].exists:
+            retrain.watch(learners[picked])
+
+    shown = view.current().run if view.current().run in learners else chosen.id
+    st.selectbox("Model", **forms.named_choice("pick-model", shown, pick, names))

@@ -39,7 +39,7 @@ def test_saves_under_one_name_all_survive():
 def test_no_name_leaves_the_workspace_or_touches_a_bundled_model(name, saved):
     workspace, before = Workspace(), bundled()["sentiment-lstm"].read_bytes()
     assert workspace.add(classifier(), name) == saved
-    assert [path.name for path in workspace.models_folder.iterdir()] == [f"{saved}.safetensors"]
+    assert list(workspace.models_folder.iterdir()) == [workspace.files()[saved]]
     with pytest.raises(seqviz.InputError, match="cannot be deleted"):
         workspace.remove("sentiment-lstm")
     assert bundled()["sentiment-lstm"].read_bytes() == before
@@ -73,7 +73,7 @@ def test_a_damaged_model_names_its_cause_and_the_others_still_open(damage, messa
     (workspace.models_folder / "bad.safetensors").write_bytes(damage(classifier().to_bytes()))
     with pytest.raises(seqviz.InputError, match=message):
         workspace.load("bad")
-    assert "sound" in workspace.survey()[0] and workspace.load("sound").name == "sound"
+    assert workspace.find("sound").id in workspace.survey()[0] and workspace.load("sound").name == "sound"
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])

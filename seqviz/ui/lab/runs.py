@@ -56,12 +56,8 @@ def _actions(run: Run, plan: Plan, status: Status) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         if status.active and st.button("Stop", icon=":material/stop:"):
             pool.stop([run])
-        if (
-            status.model in run.workspace.files()
-            and not status.active
-            and st.button("Explore", icon=":material/play_arrow:")
-        ):
-            selection.open_explorer(str(status.model))
+        if (result := run.model) and not status.active and st.button("Explore", icon=":material/play_arrow:"):
+            selection.open_explorer(result.id)
         if status.state in ("stopped", "failed") and st.button("Resume", icon=":material/resume:"):
             pool.admit(run.workspace)
             run.reopen()

@@ -15,7 +15,7 @@ from seqviz.tasks import task_named, tasks
 from seqviz.tasks.base import Task
 from seqviz.training.presets import PRESETS
 from seqviz.training.setup import BORROWED, fit_task, input_settings, settings_for
-from seqviz.ui import caches, cards, forms, retrain, selection
+from seqviz.ui import caches, cards, forms, retrain, selection, visitor
 from seqviz.ui.text import friendly, plain
 
 state = st.session_state
@@ -59,7 +59,7 @@ def draw(workspace: Workspace, task: str) -> None:
 
 def use(data: str, preset: str = "") -> None:
     """Set up for this data, until the sidebar's task changes."""
-    state.update({"lab-data": data, "lab-preset": preset, "lab-model-task": state["task"]})
+    state.update({"lab-data": data, "lab-preset": preset, "lab-model-task": selection.entry(visitor.workspace()).task})
 
 
 def _ask(workspace: Workspace, source: Source, start: Settings, key: str) -> dict[str, Any]:
