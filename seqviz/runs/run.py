@@ -13,10 +13,10 @@ import copy
 import filecmp
 import io
 import json
-import shutil
 import time
 import uuid
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -139,7 +139,7 @@ class Run:
         """The model as it was at `update`. `latest`, the run's model so far, has what training does not change."""
         network = copy.deepcopy(latest.network)
         try:
-            network.load_state_dict(safetensors.torch.load(self.snapshot_file(update).read_bytes()), strict=False)
+            network.load_state_dict(safetensors.torch.load(paths.read_whole(self.snapshot_file(update))), strict=False)
         except (OSError, RuntimeError, safetensors.SafetensorError):
             raise InputError(f"The snapshot at update {update} is damaged. Choose another.") from None
         return replace(latest, name=f"{latest.name} at {update}", network=network)
@@ -188,7 +188,7 @@ class Run:
 
     def reopen(self) -> None:
         """Make a stopped or failed run ready to go on."""
-        self.stop_file.unlink(missing_ok=True)
+        paths.remove(self.stop_file)
         model = self.model
         self.report(self.status.replace(state="waiting", message="", model=model and model.id))
         paths.write_whole(self.folder / "resumed", b"")
@@ -202,8 +202,9 @@ class Run:
 
     def delete(self) -> None:
         """The model that it added to the workspace stays."""
-        (self.folder / "plan.json").unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        paths.remove(self.folder / "plan.json")
+        with suppress(InputError):  # on Windows, a worker that is just ending may still hold its lock
+            paths.remove(self.folder)
 
     def archive(self) -> bytes:
         """A zip of its settings, curves and model."""
@@ -212,7 +213,7 @@ class Run:
             archive.writestr("settings.json", self.plan.settings.model_dump_json(indent=2))
             archive.writestr("history.csv", pd.DataFrame(self.status.history).to_csv(index=False))
             if self.model_file.exists():
-                archive.write(self.model_file, f"{safe_name(self.plan.name)}{SUFFIX}")
+                archive.writestr(f"{safe_name(self.plan.name)}{SUFFIX}", paths.read_whole(self.model_file))
         return buffer.getvalue()
 
     def _write(self, name: str, spec: Spec) -> None:
@@ -220,7 +221,7 @@ class Run:
 
     def _read(self, name: str, kind: type[S]) -> S:
         try:
-            fields = json.loads((self.folder / f"{name}.json").read_bytes())
+            fields = json.loads(paths.read_whole(self.folder / f"{name}.json"))
             if fields.get("version", VERSION) <= VERSION:
                 return kind(**fields)
         except (OSError, AttributeError, TypeError, ValueError):

@@ -104,7 +104,7 @@ class Runner:
         state = "done" if finished else "stopped"
         self._tell(state=state, message=note, scores=scores, model=model_id, seconds_left=None)
         if finished:
-            run.checkpoint_file.unlink(missing_ok=True)
+            paths.remove(run.checkpoint_file)
 
     def _weights(self) -> bytes:
         trained = {name: value for name, value in self.trainer.network.named_parameters() if value.requires_grad}
@@ -139,7 +139,8 @@ class Runner:
     def _restore(self) -> None:
         if self.run.checkpoint_file.exists():
             try:
-                saved = torch.load(self.run.checkpoint_file, map_location="cpu", weights_only=True)
+                content = io.BytesIO(paths.read_whole(self.run.checkpoint_file))
+                saved = torch.load(content, map_location="cpu", weights_only=True)
                 self.trainer.restore(saved["trainer"])
             except (RuntimeError, OSError, EOFError, KeyError, pickle.UnpicklingError):
                 raise InputError("This run's checkpoint is damaged, so it cannot go on. Train it anew.") from None

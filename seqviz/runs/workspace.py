@@ -25,6 +25,7 @@ from seqviz.model import Model, bundled
 from seqviz.nets.architecture import Architecture
 
 MAX_NAME = 60  # characters
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 _ID_MARK = re.compile(r"\.[0-9a-f]{8}$")
 
 
@@ -132,8 +133,8 @@ class Workspace:
     def remove(self, model: str) -> None:
         with self.lock():
             path = self._own(model, "deleted").path
-            path.unlink()
-            path.with_suffix(".name").unlink(missing_ok=True)
+            paths.remove(path)
+            paths.remove(path.with_suffix(".name"))
 
     def _own(self, model: str, action: str) -> Entry:
         entry = self.find(model)
@@ -210,7 +211,8 @@ def checked_name(name: str, taken: Iterable[str]) -> str:
 
 def safe_name(name: str) -> str:
     """`name` with only letters, digits and hyphens, so that it is safe as a file name and as a label."""
-    return "-".join(re.findall(r"[^\W_]+", name))[:50].strip("-") or "model"
+    safe = "-".join(re.findall(r"[^\W_]+", name))[:50].strip("-") or "model"
+    return f"{safe}-model" if _WINDOWS_DEVICE.fullmatch(safe) else safe
 
 
 def free_name(stem: str, taken: Iterable[str]) -> str:
@@ -227,7 +229,7 @@ def _taken(listing: dict[str, tuple[str, Path]], besides: str | None = None) -> 
 
 def _stored_name(path: Path) -> str:
     try:
-        return path.with_suffix(".name").read_text(encoding="utf-8")
+        return paths.read_whole(path.with_suffix(".name")).decode()
     except (OSError, ValueError):
         return _ID_MARK.sub("", path.stem)
 

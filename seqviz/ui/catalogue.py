@@ -51,6 +51,4 @@ def _delete(workspace: Workspace, entry: Entry) -> None:
     remaining = [model for model in view.current().compared or () if model != entry.id]
     view.change(section="all-models", compared=remaining or None)
     selection.choose(selection.first_of(workspace, entry.task))
-    if selection.entry(workspace).task != entry.task:
-        view.change(text=None, options={})
     st.rerun()

@@ -33,21 +33,20 @@ def entry(workspace: Workspace) -> Entry:
             view.notice(f"The link names a model that is not here ({wanted:.60}), so another is shown.")
             view.change(edit=None)
     view.change(model=chosen.id, edit=view.current().edit)
-    state[f"last-model-{chosen.task}"] = chosen.id
+    state.update({"task": chosen.task, f"last-model-{chosen.task}": chosen.id})
     return chosen
 
 
 def choose(model: str) -> None:
     """Look at the model with this id or name, and stop following a run. Each task keeps its own input."""
     workspace, before = visitor.workspace(), view.current()
-    previous = entries(workspace).get(before.model or "")
     try:
         chosen = workspace.find(model)
     except InputError:  # deleted in another tab since the list was drawn
         view.notice("That model has been deleted.")
         return
-    if previous and previous.task != chosen.task:
-        state[f"input-{previous.task}"] = {"text": before.text, "options": before.options}
+    if state.setdefault("task", chosen.task) != chosen.task:
+        state.update({f"input-{state['task']}": {"text": before.text, "options": before.options}, "task": chosen.task})
         kept = state.get(f"input-{chosen.task}", {"text": None, "options": {}})
         view.change(**kept, **dict.fromkeys(CURSOR), compared=None)
     view.change(model=chosen.id, run=None)

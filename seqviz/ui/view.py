@@ -1,7 +1,7 @@
 """This tab's view. Pages and widgets read and change it here, and the address follows.
 
-The address is taken up when the person comes by it: on a link, a reload, Back or Forward. It is written once, at the end
-of a run, and `history.js` sees that one gesture makes one history entry.
+The address is taken up when the person comes by it: on a link, a reload, Back or Forward. It is written once, at the
+end of a run, and `history.js` sees that one gesture makes one history entry.
 """
 
 import hashlib

@@ -66,6 +66,7 @@ def chromium():
 
 def open_page(browser, url, size=(1440, 900), theme="light", **options):
     """A page in a browser profile of its own. `page.problems` collects console errors and outside requests."""
+    options.setdefault("reduced_motion", "reduce")  # or a first visit plays its sentence
     context = browser.new_context(viewport={"width": size[0], "height": size[1]}, color_scheme=theme, **options)
     page = context.new_page()
     page.set_default_timeout(90_000)
