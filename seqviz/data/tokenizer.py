@@ -1,41 +1,29 @@
 """Text to ids: words, subwords or characters."""
 
 import re
-import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import regex
-from pydantic import Field
+from pydantic import model_validator
 
+from seqviz.data.rules import Rules
+from seqviz.data.words import PLAIN, WORD, well_formed, with_unspaced, without_html_breaks
 from seqviz.errors import InputError, Spec
+from seqviz.questions import Ambiguous
 
 if TYPE_CHECKING:
     import tokenizers
 
 UNKNOWN = "<unk>"
 Kind = Literal["word", "subword", "character"]
-
-_APOSTROPHES = "'’‘`´ʼ"
-_NEGATED = "do|does|did|is|was|are|were|has|have|had|would|could|should|ca|wo|ai"
-# "didn't" is "did" + "n't", so one token carries the negation of every verb, typed with any apostrophe or none.
-WORD = regex.compile(
-    rf"(?:{_NEGATED})(?=nt\b)|nt\b|can(?=not\b)|\w+?(?=n[{_APOSTROPHES}]t\b)|n[{_APOSTROPHES}]t\b"
-    rf"|(?<=\w)[{_APOSTROPHES}](?:s|re|ve|ll|d|m)\b|\w+|\.{{3}}|(?=\S)\X",
-    regex.IGNORECASE,
-)
-_WORD_OR_END = regex.compile(rf"\n|{WORD.pattern}", WORD.flags)
-PLAIN = str.maketrans(dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("“”„", '"') | dict.fromkeys("–—", "-"))
-_WHOLE_WORD = regex.compile(r"<\w+>|\w+(?:'\w+)*|(?=\S)\X")
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-WHITESPACE = string.whitespace
 
 
 class Token(NamedTuple):
@@ -54,14 +42,15 @@ def spelling(word: str) -> str:
 
 
 @lru_cache(maxsize=1)  # the training texts are asked for twice in a row: to count their words, then to encode them
-def _all_words(texts: tuple[str, ...]) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _all_words(texts: tuple[str, ...], pattern: regex.Pattern[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The distinct words, the number of each word of all the texts among them, and where each text ends.
 
     Arrow finds the runs of non-space characters, and the pattern reads each distinct run only once, one to a line.
     """
-    runs = pc.utf8_split_whitespace(pa.array([text.encode(errors="replace") for text in texts], pa.large_string()))
+    runs = pc.utf8_split_whitespace(pa.array(texts, pa.large_string()))
     coded = runs.flatten().dictionary_encode()
-    typed = pa.array(_WORD_OR_END.findall("\n".join([*coded.dictionary.to_pylist(), ""])), pa.large_string())
+    word_or_end = regex.compile(rf"\n|{pattern.pattern}", pattern.flags)
+    typed = pa.array(word_or_end.findall("\n".join([*coded.dictionary.to_pylist(), ""])), pa.large_string())
     at_end = pc.equal(typed, "\n").to_numpy(zero_copy_only=False)
     spelled, numbers = typed.filter(~at_end).dictionary_encode(), dict[str, int]()
     number = [numbers.setdefault(spelling(word), len(numbers)) for word in spelled.dictionary.to_pylist()]
@@ -70,58 +59,41 @@ def _all_words(texts: tuple[str, ...]) -> tuple[list[str], np.ndarray, np.ndarra
     return list(numbers), pieces.flatten().to_numpy(), pieces.offsets.to_numpy()[runs.offsets.to_numpy()[1:]]
 
 
-class Rules(Spec):
-    """How a vocabulary that was made elsewhere cuts and pads text."""
-
-    lowercase: bool = False
-    ascii_case: bool = False  # only A to Z are lowered, as in TensorFlow
-    separators: str | None = None  # a word is a run of other characters; None sets words and punctuation apart
-    dropped: str = ""  # characters that are deleted before a token is looked up
-    skip_unknown: bool = False  # with no unknown token, skip what is not known instead of refusing it
-    length: int = Field(default=0, ge=0, le=5000)  # text is cut or padded to this many steps; 0 leaves it
-    padding: Literal["before", "after"] = "before"
-    filler: int = Field(default=0, ge=0)  # the id that pads
-    masked: bool = False  # the model skips the filler, so it is no step
-
-    def form(self, typed: str) -> str:
-        """The form under which a token is looked up."""
-        if self.lowercase:
-            typed = typed.translate(_ASCII_LOWER) if self.ascii_case else typed.lower()
-        return "".join(letter for letter in typed if letter not in self.dropped) if self.dropped else typed
-
-    def pad(self, tokens: list[Token]) -> list[Token]:
-        if self.length and tokens:
-            before = self.padding == "before"
-            tokens = tokens[-self.length :] if before else tokens[: self.length]
-            filling = [Token("<pad>", self.filler, 0 if before else tokens[-1].end, True)] * (self.length - len(tokens))
-            tokens = filling + tokens if before else tokens + filling
-        return [token for token in tokens if not (self.masked and token.id == self.filler)]
-
-
 class Tokenizer(Spec):
     kind: Kind
     vocabulary: tuple[str, ...]
     unknown: int | None = 0  # the id of everything not in the vocabulary; None refuses it
     subwords: str | None = None  # the `tokenizers` library's JSON
     rules: Rules | None = None  # of an imported vocabulary
+    html_breaks: bool = False  # whether <br /> is read as a space
+    unspaced: bool = False  # whether scripts without spaces are cut up; if not, a whole clause is one word
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tell_html_breaks(cls, fields: Any) -> Any:
+        """Where it is not stated: words that were learned from text with the tag in it include "br"."""
+        if isinstance(fields, dict) and fields.get("kind") == "word" and not fields.get("rules"):
+            return {"html_breaks": "br" not in (fields.get("vocabulary") or ())} | fields
+        return fields
 
     @classmethod
     def fit(cls, texts: Sequence[str], kind: Kind, size: int, specials: Sequence[str] = ()) -> "Tokenizer":
         """Learn the `size` commonest tokens. Id 0 is the unknown token, and `specials` follow it."""
         reserved = [UNKNOWN, *specials]
+        empty = cls(kind=kind, vocabulary=(), html_breaks=kind != "character", unspaced=kind == "word")
+        cleaned = tuple(map(empty.clean, texts))
         if kind == "subword":
-            return cls._fit_subwords(texts, size, reserved)
+            return empty._fit_subwords(cleaned, size, reserved)
         counts: Counter[str] = Counter()
         if kind == "character":
-            counts.update(chain.from_iterable(texts))
+            counts.update(chain.from_iterable(cleaned))
         else:
-            distinct, found, _ = _all_words(tuple(texts))
-            counts.update(dict(zip(distinct, np.bincount(found, minlength=len(distinct)).tolist(), strict=True)))
+            distinct, numbers, _ = _all_words(cleaned, empty.pattern)
+            counts.update(dict(zip(distinct, np.bincount(numbers, minlength=len(distinct)).tolist(), strict=True)))
         common = sorted(counts, key=lambda token: (-counts[token], token))
-        return cls(kind=kind, vocabulary=(*reserved, *common[: size - len(reserved)]))
+        return empty.replace(vocabulary=(*reserved, *common[: size - len(reserved)]))
 
-    @classmethod
-    def _fit_subwords(cls, texts: Sequence[str], size: int, reserved: list[str]) -> "Tokenizer":
+    def _fit_subwords(self, texts: Sequence[str], size: int, reserved: list[str]) -> "Tokenizer":
         from tokenizers import Tokenizer as Library
         from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
@@ -135,7 +107,7 @@ class Tokenizer(Spec):
         trainer = trainers.BpeTrainer(vocab_size=size, special_tokens=reserved, show_progress=False)
         library.train_from_iterator(texts, trainer)
         ids = library.get_vocab()
-        return cls(kind="subword", vocabulary=tuple(sorted(ids, key=ids.__getitem__)), subwords=library.to_str())
+        return self.replace(vocabulary=tuple(sorted(ids, key=ids.__getitem__)), subwords=library.to_str())
 
     def __len__(self) -> int:
         return len(self.vocabulary)
@@ -150,44 +122,70 @@ class Tokenizer(Spec):
 
         return tokenizers.Tokenizer.from_str(self.subwords or "")
 
+    @cached_property
+    def pattern(self) -> regex.Pattern[str]:
+        """What finds the words of a cleaned text, unless there are `rules`."""
+        return with_unspaced(WORD, self.vocabulary) if self.unspaced else WORD
+
+    def clean(self, text: str) -> str:
+        """The text as it is cut into tokens. It keeps its length."""
+        return well_formed(without_html_breaks(text) if self.html_breaks else text)
+
     def split(self, text: str) -> list[Token]:
         """The tokens of one text, each as it was typed."""
+        text = self.clean(text)
         if self.kind == "subword":
-            found = self._subwords(text)
+            tokens = self._subwords(text)
         elif self.rules:
-            found = self._by_rules(text, self.rules)
+            tokens = self._by_rules(text, self.rules)
         elif self.kind == "character":
-            found = [(letter, self._id(letter), end) for end, letter in enumerate(text, 1)]
+            tokens = [self._token(letter, letter, end) for end, letter in enumerate(text, 1)]
         else:
-            matches = ((chunk.start(), word) for chunk in re.finditer(r"\S+", text) for word in WORD.finditer(chunk[0]))
-            found = [(word[0], self._id(spelling(word[0])), start + word.end()) for start, word in matches]
-        tokens = [Token(typed, index, end, index != self.unknown) for typed, index, end in found]
-        return self.rules.pad(tokens) if self.rules else tokens
+            chunks = re.finditer(r"\S+", text)
+            words = ((word[0], run.start() + word.end()) for run in chunks for word in self.pattern.finditer(run[0]))
+            tokens = [self._token(word, spelling(word), end) for word, end in words]
+        return self._framed(tokens, self.rules) if self.rules and tokens else tokens
 
-    def _subwords(self, text: str) -> list[tuple[str, int, int]]:
+    def _token(self, typed: str, form: str, end: int) -> Token:
+        return Token(typed, self._id(form), end, form in self.ids)
+
+    def _subwords(self, text: str) -> list[Token]:
         try:
             encoding = self._library.encode(text)
         except Exception as error:  # the library has no narrower kind
             raise InputError(f"This model's tokenizer cannot read this text ({error}). Try other words.") from None
-        found: list[tuple[str, int, int]] = []
-        for piece, index, (a, b) in zip(encoding.tokens, encoding.ids, encoding.offsets, strict=True):
-            if not b:  # added by the tokenizer, such as [SEP]
-                found.append((piece, index, found[-1][2] if found else 0))
+        tokens: list[Token] = []
+        for piece, index, (start, end) in zip(encoding.tokens, encoding.ids, encoding.offsets, strict=True):
+            if not end:  # added by the tokenizer, such as [SEP]
+                typed, end = piece, tokens[-1].end if tokens else 0
             else:
-                found.append((" ", index, a) if piece == "▁" else (text[a:b], index, b))
-        return found
+                typed, end = (" ", start) if piece == "▁" else (text[start:end], end)
+            tokens.append(Token(typed, index, end, index != self.unknown))
+        return tokens
 
-    def _by_rules(self, text: str, rules: Rules) -> list[tuple[str, int, int]]:
-        if self.kind == "character":
-            pieces = [(letter, end) for end, letter in enumerate(text, 1)]
-        else:
-            pattern = WORD if "n't" in self.ids else _WHOLE_WORD
-            if rules.separators:
-                pattern = regex.compile(f"[^{regex.escape(rules.separators, special_only=False)}]+")
-            pieces = [(match[0], match.end()) for match in pattern.finditer(text)]
+    def _by_rules(self, text: str, rules: Rules) -> list[Token]:
+        cut: Literal["character"] | None = "character" if self.kind == "character" else None
+        if any(rules.depends_on(question, text, self.ids, cut) for question in rules.questions):
+            raise Ambiguous(*rules.questions)
         skips = rules.skip_unknown and self.unknown is None
-        forms = ((typed, rules.form(typed), end) for typed, end in pieces)
-        return [(typed, self._id(form), end) for typed, form, end in forms if form and (form in self.ids or not skips)]
+        pieces = rules.pieces(text, self.ids, cut)
+        return [self._token(*piece) for piece in pieces if piece.form in self.ids or not skips]
+
+    def _framed(self, tokens: list[Token], rules: Rules) -> list[Token]:
+        """With the start and end tokens, and cut or padded to the model's length."""
+        if rules.start_id is not None:
+            tokens = [Token("<start>", rules.start_id, 0, True), *tokens]
+        if rules.end_id is not None:
+            tokens = [*tokens, Token("<end>", rules.end_id, tokens[-1].end, True)]
+        if rules.length:
+            loses_front = (rules.truncate or rules.padding) == "before"
+            tokens = tokens[-rules.length :] if loses_front else tokens[: rules.length]
+        missing = rules.length - len(tokens)
+        if rules.padding == "before":
+            tokens = [Token("<pad>", rules.filler, 0, True)] * missing + tokens
+        elif rules.padding == "after":
+            tokens = tokens + [Token("<pad>", rules.filler, tokens[-1].end, True)] * missing
+        return [token for token in tokens if not (rules.masked and token.id == rules.filler)]
 
     def unmasked(self, ids: np.ndarray) -> np.ndarray:
         """`ids` without the padding that the model skips."""
@@ -197,12 +195,13 @@ class Tokenizer(Spec):
         """The ids that `split` gives, for many texts at once."""
         if self.rules:
             return [np.array([token.id for token in self.split(text)], np.int32) for text in texts]
+        cleaned = tuple(map(self.clean, texts))
         if self.kind == "subword":
-            return [np.array(found.ids, np.int32) for found in self._library.encode_batch_fast(list(texts))]
+            return [np.array(encoding.ids, np.int32) for encoding in self._library.encode_batch_fast(list(cleaned))]
         if self.kind == "character":
-            return [np.fromiter(map(self._id, text), np.int32) for text in texts]
-        distinct, found, ends = _all_words(tuple(texts))
-        return np.split(np.fromiter(map(self._id, distinct), np.int32)[found], ends)[:-1]
+            return [np.fromiter(map(self._id, text), np.int32) for text in cleaned]
+        distinct, numbers, ends = _all_words(cleaned, self.pattern)
+        return np.split(np.fromiter(map(self._id, distinct), np.int32)[numbers], ends)[:-1]
 
     def _id(self, token: str) -> int:
         index = self.ids.get(token, self.unknown)

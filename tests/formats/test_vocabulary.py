@@ -6,7 +6,8 @@ import pytest
 import tokenizers
 
 from seqviz import InputError
-from seqviz.data.tokenizer import WHITESPACE, Rules, Tokenizer
+from seqviz.data.rules import Rules
+from seqviz.data.tokenizer import Tokenizer
 from seqviz.formats.foreign.vocabulary import from_alphabet, from_file
 from tests.formats.foreign import ROWS, Net, noted
 
@@ -72,7 +73,7 @@ def test_a_keras_tokenizer_cuts_and_pads_as_keras_does(reading, content):
 
 
 def test_text_vectorization_rules():
-    rules = Rules(lowercase=True, ascii_case=True, separators=WHITESPACE, dropped=string.punctuation)
+    rules = Rules(lowercase=True, ascii_case=True, separators=string.whitespace, dropped=string.punctuation)
     tokenizer = Tokenizer(kind="word", vocabulary=("", "[UNK]", "its", "Été"), unknown=1, rules=rules)
     assert tokenizer.encode(["It's - ÉtÉ  Été!"])[0].tolist() == [2, 1, 3]
 

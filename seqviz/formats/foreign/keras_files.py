@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from seqviz.data.tokenizer import WHITESPACE, Rules
+from seqviz.data.rules import Rules
 from seqviz.formats.foreign import hdf5, keras_layers, keras_weights
 from seqviz.formats.foreign.hdf5 import Tree
 from seqviz.formats.foreign.keras_layers import Config
@@ -135,7 +135,7 @@ class _File:
             rules = Rules(
                 lowercase="lower" in cleaning,
                 ascii_case=True,
-                separators=WHITESPACE,
+                separators=string.whitespace,
                 dropped=string.punctuation if "strip" in cleaning else "",
                 length=config["output_sequence_length"] or 0,
                 padding="after",

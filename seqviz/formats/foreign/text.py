@@ -1,9 +1,11 @@
 """Fitting a vocabulary to a model: which ids, how text is cut, and how it is padded."""
 
 import re
+import string
 from typing import Any
 
-from seqviz.data.tokenizer import WHITESPACE, Kind, Rules, Tokenizer
+from seqviz.data.rules import Rules
+from seqviz.data.tokenizer import Kind, Tokenizer
 from seqviz.errors import InputError
 from seqviz.formats.foreign.corrections import Ledger
 from seqviz.formats.foreign.vocabulary import Vocabulary
@@ -37,7 +39,7 @@ def tokenizer_for(vocabulary: Vocabulary, rows: int, masks_zero: bool | None, le
     lower = stated.lowercase if stated else all(name == name.lower() for name in ordinary)
     changes: dict[str, Any] = {"lowercase": ledger.choose("lowercase", lower, doubt if lower and not stated else None)}
     if ledger.corrections.tokens:
-        changes["separators"] = WHITESPACE if cut == "space" else None
+        changes["separators"] = string.whitespace if cut == "space" else None
     if not stated and unknown is None:
         ledger.assume("What is not in the vocabulary is skipped, as it has no token for the unknown.")
         changes["skip_unknown"] = True
@@ -81,7 +83,7 @@ def padded(
     if padding == "masked":
         ledger.read(f"Id {filler} is padding, which the model skips, so it is no step of an input.")
         ids = Tokenizer(kind="word", vocabulary=tuple(map(str, range(rows))), unknown=None)
-        rules = rules if tokenizer else Rules(separators=WHITESPACE + ",;")
+        rules = rules if tokenizer else Rules(separators=string.whitespace + ",;")
         return (tokenizer or ids).replace(rules=rules.replace(masked=True, filler=filler))
     if tokenizer is None:
         raise InputError("Only text is padded, and this model has no vocabulary. Give one, or pad the ids yourself.")

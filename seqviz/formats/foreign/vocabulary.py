@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from seqviz.data.rules import Rules
 from seqviz.data.tables import decode
-from seqviz.data.tokenizer import Rules
 from seqviz.errors import InputError
 from seqviz.formats.foreign.limits import MAX_TEXT_BYTES, check_size
 
