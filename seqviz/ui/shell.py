@@ -1,5 +1,8 @@
 """What surrounds every page: navigation, the workspace, and errors shown as messages."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import streamlit as st
@@ -11,6 +14,7 @@ from seqviz.ui.text import friendly
 from seqviz.ui.view import page_path
 
 PAGES = ("explore", "compare", "explain", "train", "models", "learn")
+_IS_INSIDE = ContextVar("is_inside", default=False)
 _HERE = Path(__file__).parent
 
 
@@ -20,8 +24,7 @@ def main() -> None:
     page = _navigation()
     st.logo(str(_HERE / "logo.svg"), icon_image=str(_HERE / "icon.svg"))
     st.html(_HERE / "app.css")
-    st.session_state["page"] = page.title
-    with friendly():
+    with friendly(), _inside():
         visitor.greet()
         view.arrive(page.title.lower())
         page.run()
@@ -31,11 +34,19 @@ def main() -> None:
 
 def enter() -> Workspace:
     """The first line of every page."""
-    if "page" not in st.session_state:
-        # On a cold server Streamlit runs a linked page without app.py. Declaring the pages ends that mode for good.
-        _navigation()
-        st.rerun()
+    if not _IS_INSIDE.get():  # on a cold server, and in a test, Streamlit runs a linked page without app.py
+        main()
+        st.stop()
     return visitor.workspace()
+
+
+@contextmanager
+def _inside() -> Iterator[None]:
+    token = _IS_INSIDE.set(True)
+    try:
+        yield
+    finally:
+        _IS_INSIDE.reset(token)
 
 
 def _navigation() -> "st.navigation.page.StreamlitPage":  # type: ignore[name-defined]
