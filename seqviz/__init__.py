@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from seqviz.api.training import evaluate, fine_tune, train
     from seqviz.errors import InputError
     from seqviz.model import Model
+    from seqviz.questions import Ambiguous
     from seqviz.settings import Settings
     from seqviz.tracing.edits import Clamp
     from seqviz.tracing.trace import Trace
 
 _HOMES = {
+    "Ambiguous": "questions",
     "Clamp": "tracing.edits",
     "InputError": "errors",
     "Model": "model",
@@ -31,6 +33,7 @@ _HOMES = {
     "train": "api.training",
 }
 __all__ = [
+    "Ambiguous",
     "Clamp",
     "InputError",
     "Model",

@@ -11,6 +11,10 @@ from seqviz.nets.initialise import GateBias
 
 Units = Annotated[int, Field(ge=1, le=2048)]
 TRAINABLE = [name for name, cell in CELLS.items() if cell.trainable]
+TEXT = frozenset({"tokens", "vocabulary", "embedding", "vectors", "token_dropout"})
+"""The settings that matter only where the input is text."""
+SPECIAL = frozenset({"attention", "horizon", "window", "skip", "pooling", "input_noise"})
+"""The settings that only a task which names them in `uses` can take."""
 
 
 def _setting(default: Any, group: str, title: str, description: str, **limits: Any) -> Any:
@@ -30,6 +34,12 @@ class Settings(Spec):
         "tanh", "Network", "Activation", "What squashes the new state."
     )
     dense: int = _setting(0, "Network", "Dense head", "ReLU units before the output; 0 for none.", ge=0, le=4096)
+    pooling: Literal["final", "mean", "max"] = _setting(
+        "final", "Network", "Pooling", "What the head reads: the final state, or the mean or maximum over the steps."
+    )
+    skip: bool = _setting(
+        True, "Network", "Linear skip", "Add a linear forecast, so the network learns what it misses."
+    )
     gate_bias: GateBias = _setting(
         "chrono",
         "Network",
@@ -43,6 +53,15 @@ class Settings(Spec):
     embedding: int = _setting(32, "Input", "Embedding", "Numbers for each token; 0 for one-hot.", ge=0, le=2048)
     max_length: int = _setting(500, "Input", "Maximum length", "The most steps of a training example.", ge=2, le=5000)
     vectors: str | None = _setting(None, "Input", "Word vectors", "A bundled model whose vectors to use, frozen.")
+    horizon: int = _setting(1, "Input", "Horizon", "How many steps ahead to forecast.", ge=1, le=1000)
+    window: int = _setting(
+        0,
+        "Input",
+        "Window",
+        "How many steps a forecast reads; 0 chooses from the season and the horizon.",
+        ge=0,
+        le=2000,
+    )
 
     dropout: float = _setting(0.0, "Dropout", "Dropout", "Before the output layer.", ge=0, le=0.9)
     input_dropout: float = _setting(0.0, "Dropout", "Input dropout", "Before each recurrent layer.", ge=0, le=0.9)
@@ -50,6 +69,9 @@ class Settings(Spec):
         0.0, "Dropout", "Recurrent dropout", "On the state handed along, one mask for the whole sequence.", ge=0, le=0.9
     )
     token_dropout: float = _setting(0.0, "Dropout", "Token dropout", "Tokens read as unknown.", ge=0, le=0.9)
+    input_noise: float = _setting(
+        0.0, "Dropout", "Input noise", "The standard deviation of noise added to the scaled inputs.", ge=0, le=10
+    )
 
     optimizer: Literal["adam", "rmsprop", "sgd"] = _setting("adam", "Training", "Optimiser", "How weights are updated.")
     rate: float = _setting(0.01, "Training", "Learning rate", "The peak; it falls to zero by the end.", gt=0, le=1000)
@@ -59,7 +81,10 @@ class Settings(Spec):
     weight_decay: float = _setting(0.0, "Training", "Weight decay", "Shrinks weights at each update.", ge=0, le=1)
     seed: int = _setting(0, "Training", "Seed", "The same seed gives the same model.", ge=0, lt=2**31)
     device: Literal["auto", "cpu", "cuda", "cuda-graphs", "mps"] = _setting(
-        "auto", "Training", "Device", "auto: a GPU if found. cuda-graphs: replay recorded updates (experimental)."
+        "auto",
+        "Training",
+        "Device",
+        "auto: CUDA for a large network, else the CPU. cuda-graphs and mps are experimental.",
     )
 
     @field_validator("hidden", mode="before")

@@ -36,6 +36,7 @@ ACTIVATIONS = {
     "sigmoid": Activation("σ", torch.sigmoid),
     "hard_sigmoid": Activation("hardσ", torch.nn.functional.hardsigmoid),  # slope 1/6: PyTorch, Keras 3
     "hard_sigmoid_keras2": Activation("hardσ", lambda x: (0.2 * x + 0.5).clamp(0, 1)),
+    "layer_norm": Activation("norm", lambda x: torch.nn.functional.layer_norm(x, x.shape[-1:])),  # in imported heads
 }
 
 

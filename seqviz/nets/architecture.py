@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 from seqviz.errors import Spec, lookup
 from seqviz.nets.anatomy import ACTIVATIONS, Shapes
 from seqviz.nets.cells import CELLS
+from seqviz.nets.window import Window
 
 Direction = Literal["forward", "backward"]
 CellName = Annotated[str, AfterValidator(lambda name: lookup(CELLS, name.lower(), "cell").name)]
@@ -45,6 +46,14 @@ class Dense(Spec):
     activation: ActivationName = "relu"
 
 
+class Masking(Spec):
+    """Keras's way with padding: a step that holds only `value` is skipped, though not always by every layer."""
+
+    value: float = 0
+    layers: Count = 0  # only this many, from the lowest, skip it; 0: all do, so it is dropped from the input
+    zeros: bool = False  # there, the last of those gives zeros; otherwise what it gave at the step before
+
+
 class Architecture(Spec):
     """Input, recurrent layers, readout, head.
 
@@ -55,6 +64,9 @@ class Architecture(Spec):
 
     tables: tuple[Embedding, ...] = ()  # one for each id that a step carries; their vectors are joined
     features: Count = 0  # with no tables, the numbers that a step carries
+    channels: tuple[str, ...] = ()  # their names, in an imported model
+    masking: Masking | None = None
+    window: Window | None = None  # a forecaster's normalisation and linear skip
     layers: tuple[Layer, ...] = Field(min_length=1, max_length=32)
     decoder: tuple[Layer, ...] = Field((), max_length=32)
     attention: bool = False  # the decoder's top layer looks back at the encoder's, and the head reads what it finds

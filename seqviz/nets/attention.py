@@ -12,7 +12,7 @@ class Encoded(NamedTuple):
 
     values: Tensor  # the encoder's top layer, (batch, source steps, its width)
     keys: Tensor  # (batch, source steps, the decoder's width)
-    padding: Tensor  # (batch, source steps)
+    padding: Tensor | None = None  # (batch, source steps)
 
     @classmethod
     def of(cls, values: Tensor, lengths: Tensor, weight: Tensor) -> "Encoded":
@@ -22,7 +22,9 @@ class Encoded(NamedTuple):
     def alignment(self, hidden: Tensor) -> Tensor:
         """How much each of the decoder's steps reads of each source step: (batch, target steps, source steps)."""
         scores = hidden @ self.keys.transpose(1, 2)
-        return scores.masked_fill(self.padding[:, None], -torch.inf).softmax(-1)
+        if self.padding is not None:
+            scores = scores.masked_fill(self.padding[:, None], -torch.inf)
+        return scores.softmax(-1)
 
     def attend(self, hidden: Tensor) -> Tensor:
         """The decoder's `hidden`, joined by its context: the source's values, weighted by the alignment."""

@@ -11,10 +11,11 @@ from torch.nn.functional import linear
 from seqviz.errors import InputError
 from seqviz.nets import kernels
 from seqviz.nets.anatomy import ACTIVATIONS, State, Weights
-from seqviz.nets.architecture import Architecture, Direction, Layer
+from seqviz.nets.architecture import Architecture, Direction, Layer, Masking
 from seqviz.nets.attention import Encoded
 from seqviz.nets.cells import CELLS
 from seqviz.nets.lookup import Lookup, fetch
+from seqviz.nets.masking import Unpadded
 from seqviz.nets.scan import Signals, at_end, scan, signals, take, train_scan
 
 MAX_PARAMETERS = 200_000_000
@@ -53,6 +54,7 @@ class Dropout:
     inputs: float = 0.0  # on what enters each recurrent layer
     recurrent: float = 0.0  # on the hidden state as it enters U
     head: float = 0.0  # on what enters the output layer
+    jitter: float = 0.0  # the standard deviation of noise on numeric inputs
 
     def mask(self, shape: Sequence[int], rate: float, like: Tensor) -> Tensor:
         """What to multiply values of `shape` by: (batch, 1, …, width)."""
@@ -91,6 +93,7 @@ class Network(nn.Module):
             self.dense.append(_parameters(weight=(dense.units, width), bias=(dense.units,)))
             width = dense.units
         self.output = _parameters(bias=(a.outputs,), **({} if a.tied else {"weight": (a.outputs, width)}))
+        self.skip = _parameters(**(a.window.shapes if a.window else {}))
 
     @classmethod
     def outline(cls, architecture: Architecture) -> "Network":
@@ -128,13 +131,20 @@ class Network(nn.Module):
         self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
     ) -> Tensor:
         """Raw outputs: (batch, steps, outputs) with the "steps" readout, else (batch, outputs)."""
-        return self.head(self.features(batch, x=x, engine=engine, noise=noise), noise)
+        outputs = self.head(self.features(batch, x=x, engine=engine, noise=noise), noise)
+        return self.finish(outputs, batch.inputs if x is None else x)
+
+    def finish(self, outputs: Tensor, x: Tensor) -> Tensor:
+        """The head's outputs as the network's. A forecaster's also depend directly on its inputs, `x`."""
+        window = self.architecture.window
+        return window.restore(x.to(self.output["bias"].dtype), outputs, self.skip.get("weight")) if window else outputs
 
     def features(
         self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
     ) -> Tensor:
         """What the head reads."""
-        if self.architecture.readout == "final" and x is None and engine is None and batch.handover is None:
+        a = self.architecture
+        if a.readout == "final" and x is None and engine is None and batch.handover is None and not a.masking:
             return self._stack(self._unfetched(batch.inputs), batch.lengths, None, noise, final=True)
         return self.pool(self.run(batch, x=x, engine=engine, noise=noise), batch.lengths)
 
@@ -159,6 +169,10 @@ class Network(nn.Module):
 
         `x` replaces `embed`.
         """
+        if window := self.architecture.window:
+            x = window.normalise(self.embed(batch.inputs) if x is None else x)
+        if (masking := self.architecture.masking) and masking.layers:
+            return self._masked_stack(self.embed(batch.inputs) if x is None else x, batch, masking, engine, noise)
         if batch.handover is None:
             return self._stack(self._unfetched(batch.inputs) if x is None else x, batch.lengths, engine, noise)
         x = self.embed(batch.inputs) if x is None else x
@@ -182,6 +196,18 @@ class Network(nn.Module):
             x, _ = self._layer(layer, x, lengths, engine, noise)
         return self._layer(top, x, lengths, engine, noise, final=final)[0]
 
+    def _masked_stack(
+        self, x: Tensor, batch: Batch, masking: Masking, engine: Engine | None, noise: Dropout | None
+    ) -> Tensor:
+        layers, unpadded = self.architecture.layers, Unpadded.of(batch.inputs, batch.lengths, masking.value)
+        x = unpadded.gather(x)
+        for layer in range(masking.layers):
+            x, _ = self._layer(layer, x, unpadded.lengths, engine, noise, start=unpadded.start)
+        x = unpadded.scatter(x, zeros=masking.zeros, backward=layers[masking.layers - 1].directions == ("backward",))
+        for layer in range(masking.layers, len(layers)):
+            x, _ = self._layer(layer, x, batch.lengths, engine, noise)
+        return x
+
     def _layer(
         self,
         layer: int,
@@ -199,6 +225,9 @@ class Network(nn.Module):
 
         If it `hands_over`, also the state for a decoder: its directions' final states, summed.
         """
+        if noise and noise.jitter and layer == 0 and not self.architecture.tables:
+            x = fetch(x)
+            x = x + noise.jitter * torch.randn(x.shape, generator=noise.generator, device=x.device, dtype=x.dtype)
         if noise and noise.inputs:
             mask = noise.mask(x.shape, noise.inputs, self.output["bias"])
             x = x._replace(mask=mask) if isinstance(x, Lookup) else x * mask

@@ -43,6 +43,8 @@ def summary(architecture: Architecture) -> list[Stage]:
     if a.outputs:
         name = "Output, tied to the embedding" if a.tied else "Output"
         stages.append(Stage(name, f"{steps}{a.outputs:,}", _count(network.output)))
+    if a.window and a.window.skip:
+        stages.append(Stage(f"Linear skip over {a.window.steps} steps", f"steps × {a.outputs:,}", _count(network.skip)))
     return stages
 
 

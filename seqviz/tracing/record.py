@@ -9,6 +9,7 @@ from torch import Tensor
 
 from seqviz.errors import InputError
 from seqviz.nets.anatomy import State, Weights
+from seqviz.nets.masking import Unpadded
 from seqviz.nets.network import Network, Site
 from seqviz.nets.scan import Signals, StepTap, observe, signals, unroll
 from seqviz.tasks.base import Task
@@ -98,6 +99,8 @@ def _terms(w: Weights, recorded: dict[str, np.ndarray]) -> dict[str, np.ndarray]
 
 @torch.no_grad()
 def record(network: Network, task: Task, reading: Reading, edits: Sequence[Clamp] = (), name: str = "") -> Trace:
+    if (masking := network.architecture.masking) and masking.layers:
+        Unpadded.of(reading.batch.inputs, reading.batch.lengths, masking.value).check_unbroken()
     recorder, inputs = Recorder(edits), reading.batch.inputs[0]
     top = network.run(reading.batch, engine=recorder)[0]
     passes = recorder.finish(len(reading.tokens))
@@ -115,6 +118,8 @@ def record(network: Network, task: Task, reading: Reading, edits: Sequence[Clamp
         readout=task.readout(network, reading, top, lambda batch: network(batch, engine=engine)),
         output=_array(network.head(network.pool(top[None], reading.batch.lengths))[0]) if keeps_output else None,
         edits=tuple(edits),
+        channels=reading.channels,
+        notes=reading.notes,
         attention=_alignment(network, passes) if network.architecture.attention else None,
     )
 
