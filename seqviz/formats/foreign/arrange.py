@@ -8,7 +8,16 @@ import torch
 
 from seqviz.errors import InputError, lookup
 from seqviz.formats.foreign.corrections import Ledger
-from seqviz.formats.foreign.parts import Contents, Linear, Lookup, Other, Part, Pool, Recurrent, Squash
+from seqviz.formats.foreign.parts import (
+    Contents,
+    EmbeddingTable,
+    Linear,
+    Nonlinearity,
+    Part,
+    Pooling,
+    Recurrent,
+    Unsupported,
+)
 
 P = TypeVar("P", bound=Part)
 MAX_LAYERS = 200
@@ -19,7 +28,7 @@ _ATTENTION = re.compile(r"att(n|en|\b|_)|query|gate|score", re.IGNORECASE)
 
 
 def arrange(contents: Contents, ledger: Ledger) -> list[Part]:
-    """One chain of parts. It ends in an `Other` unless every layer found a place."""
+    """One chain of parts. It ends in an `Unsupported` unless every layer found a place."""
     bag = contents.bag if contents.ordered else sorted(contents.bag, key=_naturally)
     if len(bag) > MAX_LAYERS:
         raise InputError(
@@ -27,32 +36,37 @@ def arrange(contents: Contents, ledger: Ledger) -> list[Part]:
         )
     bag = _without_repeats(bag)
     stack = _stack(bag, contents.ordered, ledger)
-    tables = [part for part in _of(Lookup, bag) if part.weight.shape[1] == stack[0].inputs]
+    tables = [part for part in _of(EmbeddingTable, bag) if part.weight.shape[1] == stack[0].inputs]
     table = min(tables, key=lambda part: _decodes(part) != _decodes(stack[0]), default=None)
     rest = [part for part in bag if part not in stack and part is not table]
     front: list[Part] = [table] if table else []
-    early = (part for part in _of(Other, rest) if table and _EARLY.search(part.name))
+    early = (part for part in _of(Unsupported, rest) if table and _EARLY.search(part.name))
     if ahead := _ahead_of(stack[0], table, bag) if contents.ordered else next(early, None):
         doubt = f"{ahead.name!r} may stand between {table.name!r} and {stack[0].name!r}." if table else None
         if not table or ledger.choose("inputs", "numbers", doubt) == "numbers":
-            front, table = [*front, Other(ahead.name, "it may come before the recurrent layers")], None
+            front, table = [*front, Unsupported(ahead.name, "it may come before the recurrent layers")], None
             if isinstance(ahead, Linear) or _EARLY.search(ahead.name):  # anything else may as well be used later
                 rest.remove(ahead)
 
-    dense = _of(Linear, rest) + [Linear(part.name, part.weight) for part in _of(Lookup, rest) if table]
+    dense = _of(Linear, rest) + [Linear(part.name, part.weight) for part in _of(EmbeddingTable, rest) if table]
     if tied := _tied(table, dense, stack, bool(front), ledger):
         front, dense = [tied[0]], tied[1]
     head, unused = _head(dense, stack[-1].width)
-    strays: list[Part] = [*_of(Other, rest), *_of(Recurrent, rest), *unused, *([] if table else _of(Lookup, rest))]
+    strays: list[Part] = [
+        *_of(Unsupported, rest),
+        *_of(Recurrent, rest),
+        *unused,
+        *([] if table else _of(EmbeddingTable, rest)),
+    ]
     if strays:
-        fed = f"{front[-1].name!r} feeds {stack[0].name!r} directly, and " if _of(Lookup, front[-1:]) else ""
+        fed = f"{front[-1].name!r} feeds {stack[0].name!r} directly, and " if _of(EmbeddingTable, front[-1:]) else ""
         ledger.assume(f"{fed}the states start at zero." if fed else "The states start at zero.")
         names = ", ".join(part.name for part in strays[:8]) + (", …" if strays[8:] else "")
-        return [*front, *stack, Other(names, _UNPLACED)]
+        return [*front, *stack, Unsupported(names, _UNPLACED)]
     if not head:
         return [*front, *stack]
     ledger.assume(f"The layers run as {' → '.join(part.name for part in [*front, *stack, *head])}, from zero states.")
-    return [*front, *stack, *_of(Pool, bag)[:2], *_activated(head, _of(Squash, bag), ledger)]
+    return [*front, *stack, *_of(Pooling, bag)[:2], *_activated(head, _of(Nonlinearity, bag), ledger)]
 
 
 def _of(kind: type[P], parts: list[Part]) -> list[P]:
@@ -70,11 +84,11 @@ def _naturally(part: Part) -> list[str]:
 
 def _without_repeats(bag: list[Part]) -> list[Part]:
     """A wrapper, such as embedding dropout, lists the table that it wraps a second time."""
-    tables = _of(Lookup, bag)
+    tables = _of(EmbeddingTable, bag)
     return [
         part
         for part in bag
-        if not isinstance(part, Lookup)
+        if not isinstance(part, EmbeddingTable)
         or not any(torch.equal(part.weight, earlier.weight) for earlier in tables[: tables.index(part)])
     ]
 
@@ -86,7 +100,7 @@ def _between(first: Part | None, second: Part, bag: list[Part]) -> list[Part]:
 def _ahead_of(layer: Recurrent, source: Part | None, bag: list[Part]) -> Part | None:
     """A layer that was defined between `source` and `layer`, and may well run between them."""
     for part in reversed(_between(source, layer, bag)):
-        if isinstance(part, Other) or (isinstance(part, Linear) and len(part.weight) == layer.inputs):
+        if isinstance(part, Unsupported) or (isinstance(part, Linear) and len(part.weight) == layer.inputs):
             return part
     return None
 
@@ -113,8 +127,8 @@ def _stack(bag: list[Part], ordered: bool, ledger: Ledger) -> list[Recurrent]:
 
 
 def _tied(
-    table: Lookup | None, dense: list[Linear], stack: list[Recurrent], has_front: bool, ledger: Ledger
-) -> tuple[Lookup, list[Linear]] | None:
+    table: EmbeddingTable | None, dense: list[Linear], stack: list[Recurrent], has_front: bool, ledger: Ledger
+) -> tuple[EmbeddingTable, list[Linear]] | None:
     """The embedding and the head, where one matrix may have been stored for both."""
     if table:
         hollow = next((part for part in dense if part.weight.shape == (len(table.weight), 0)), None)
@@ -126,7 +140,7 @@ def _tied(
     elif not has_front and len(dense) == 1 and dense[0].weight.shape[1] == stack[0].inputs == stack[-1].width:
         rows, width = dense[0].weight.shape
         if ledger.choose("tied", rows > width, f"There is no embedding, unless {dense[0].name!r} is also that."):
-            return Lookup(dense[0].name, dense[0].weight), dense
+            return EmbeddingTable(dense[0].name, dense[0].weight), dense
     return None
 
 
@@ -140,14 +154,14 @@ def _head(dense: list[Linear], width: int) -> tuple[list[Linear], list[Linear]]:
     return head, unused
 
 
-def _activated(head: list[Linear], hints: list[Squash], ledger: Ledger) -> list[Part]:
+def _activated(head: list[Linear], hints: list[Nonlinearity], ledger: Ledger) -> list[Part]:
     """A pickled module lists its activation layers, though not where they stand."""
     inner = {hint.function for hint in hints} - {"softmax", "sigmoid"}
     if len(head) == 1:
         return list(head)
     if len(inner) > 1 and ledger.corrections.dense_activation is None:
         ledger.choices["dense_activation"] = None
-        return [Other(", ".join(hint.name for hint in hints), _UNPLACED)]
+        return [Unsupported(", ".join(hint.name for hint in hints), _UNPLACED)]
     function = ledger.choose("dense_activation", next(iter(inner), "relu"), _UNSAID)
-    pairs: list[list[Part]] = [[layer, Squash(layer.name, function)] for layer in head]
+    pairs: list[list[Part]] = [[layer, Nonlinearity(layer.name, function)] for layer in head]
     return [part for pair in pairs for part in pair][:-1]

@@ -9,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 from seqviz.errors import Spec
 
 T = TypeVar("T")
-Squashing = Literal["tanh", "relu", "sigmoid", "linear"]
+ActivationChoice = Literal["tanh", "relu", "sigmoid", "linear"]
 Unset = SkipJsonSchema[None]
 
 
@@ -35,7 +35,7 @@ class Corrections(Spec):
     inputs: Literal["tokens", "numbers"] | Unset = _field(
         "Input", "tokens: looked up in the embedding, or one-hot. numbers: given straight to the first recurrent layer."
     )
-    activation: Squashing | Unset = _field("Activation", "What squashes a recurrent layer's new state.")
+    activation: ActivationChoice | Unset = _field("Activation", "What squashes a recurrent layer's new state.")
     gate_activation: Literal["sigmoid", "hard_sigmoid", "hard_sigmoid_keras2"] | Unset = _field(
         "Gate activation", "hard_sigmoid has a slope of 1/6, as in Keras 3; hard_sigmoid_keras2 has 0.2."
     )
@@ -49,7 +49,9 @@ class Corrections(Spec):
         "mean, max: pooled over the steps. steps: every step.",
     )
     tied: bool | Unset = _field("Tied weights", "Whether one matrix is both the embedding and the output layer.")
-    dense_activation: Squashing | Unset = _field("Dense activation", "What stands between the head's dense layers.")
+    dense_activation: ActivationChoice | Unset = _field(
+        "Dense activation", "What stands between the head's dense layers."
+    )
     predicts: Literal["classes", "multi-label", "next-token", "values", "none"] | Unset = _field(
         "Predicts", "What the outputs mean. values: numbers as they are. none: gates and no prediction."
     )
@@ -113,10 +115,10 @@ class Ledger:
         """The correction if there is one. Otherwise `default`: an assumption if there is `doubt`, else certain."""
         if name in self.choices:
             return cast(T, self.choices[name])
-        given = getattr(self.corrections, name)
-        self.choices[name] = value = default if given is None else given
+        correction = getattr(self.corrections, name)
+        self.choices[name] = value = default if correction is None else correction
         text = f"{name.replace('_', ' ')} = {shown(value)}."
-        if given is not None:
+        if correction is not None:
             self.facts.append(Fact("Corrected", text, name))
         elif doubt:
             self.facts.append(Fact("Assumed", text, name, doubt))

@@ -142,12 +142,16 @@ def _task(name: str, **fitted: Any) -> Task:
 def _own_vocabulary(
     inside: Sequence[Vocabulary], nearby: Iterable[Vocabulary], rows: int, ledger: Ledger
 ) -> Vocabulary | None:
-    fitting = [found for found in [*inside, *nearby] if text.fits(found, rows) and len(found.tokens) > 1]
+    fitting = [
+        vocabulary for vocabulary in [*inside, *nearby] if text.fits(vocabulary, rows) and len(vocabulary.tokens) > 1
+    ]
     if not fitting:
-        for found in inside[:1]:
-            ledger.leave_out(f"{found.source}, which has {len(found.tokens):,} tokens for the model's {rows:,} ids.")
+        for vocabulary in inside[:1]:
+            ledger.leave_out(
+                f"{vocabulary.source}, which has {len(vocabulary.tokens):,} tokens for the model's {rows:,} ids."
+            )
         return None
-    if not any(fitting[0] is found for found in inside):
+    if not any(fitting[0] is vocabulary for vocabulary in inside):
         ledger.assume(f"{fitting[0].source} is this model's vocabulary: it lies beside it and fits.")
     return fitting[0]
 

@@ -14,7 +14,7 @@ from seqviz.formats.foreign.hdf5 import Tree
 from seqviz.formats.foreign.keras_layers import Config
 from seqviz.formats.foreign.keras_weights import Arrays
 from seqviz.formats.foreign.limits import MAX_TEXT_BYTES, Archive, check_entries, refers_elsewhere
-from seqviz.formats.foreign.parts import Contents, Other, Part, Pool, Recurrent
+from seqviz.formats.foreign.parts import Contents, Part, Pooling, Recurrent, Unsupported
 from seqviz.formats.foreign.vocabulary import Vocabulary
 from seqviz.formats.foreign.wiring import OPPOSITE
 
@@ -48,7 +48,7 @@ class _File:
         self.root = "model_weights" if "model_weights" in self.tree.groups else ""
         self.by_name = self.tree.names(self.root, "layer_names")  # the older layout; the newer goes by class
         self.arrays = {_LAYERS.sub("layers/", path): array for path, array in self.tree.arrays.items()}
-        self.found = Contents("")
+        self.stated = Contents("")
 
     def contents(self, config: Config, training: Config | None) -> Contents:
         kind = f"Keras {self.version}".strip()
@@ -57,9 +57,9 @@ class _File:
             return Contents(f"{kind}, weights only", bag=bag, ordered=bool(self.by_name))
         loss = (training or {}).get("loss") or ""
         loss = loss.get("config") if isinstance(loss, dict) and loss.get("class_name") == "function" else loss
-        self.found.loss = str(loss.get("class_name", "") if isinstance(loss, dict) else loss)
+        self.stated.loss = str(loss.get("class_name", "") if isinstance(loss, dict) else loss)
         chains = [_in_input_order(chain) for chain in self.chains(config, (), "", [])]
-        return replace(self.found, format=f"{kind} model", chains=chains)
+        return replace(self.stated, format=f"{kind} model", chains=chains)
 
     def named_weights(self, layer: str) -> Arrays:
         group = f"{self.root}/{layer}".lstrip("/")
@@ -87,34 +87,36 @@ class _File:
             place = f"{folder}layers/{key}" + (f"_{classes[key]}" if classes[key] else "")
             classes[key] += 1
             sources = list(_sources(layer.get("inbound_nodes", [[previous, 0, 0]] if previous else [])))
-            before = paths.get(sources[0][0], [Other(name, "used twice")]) if sources else start
+            before = paths.get(sources[0][0], [Unsupported(name, "used twice")]) if sources else start
             if sources and sources[0][1]:  # one of the states that a recurrent layer also returns
                 before = _state_of(before, sources[0][1])
             if _layers(layer):
                 path, *more = self.chains(layer, (*outer, name), f"{place}/", before)
                 aside += more
             else:
-                own = self.parts(layer | {"rank": 2 if _has(before, Pool) else 3}, (*outer, name), place)
+                own = self.parts(layer | {"rank": 2 if _has(before, Pooling) else 3}, (*outer, name), place)
                 if len(sources) > 1 and _has(own, Recurrent):
                     own = [replace(part, handed=True) if isinstance(part, Recurrent) else part for part in own]
                 elif len(sources) > 1:
-                    own = [Other(name, layer["class_name"])]
+                    own = [Unsupported(name, layer["class_name"])]
                 path = before + own
             paths[name], previous = path, name
             read |= {source: name for source, _ in sources[:1]}
         outputs = [name for name, _ in _sources(model["config"].get("output_layers", [previous, 0, 0]))]
-        ends = [[*path, Other(name, "a branch")] for name, path in paths.items() if name not in {*read, outputs[0]}]
-        return [paths[outputs[0]] + [Other(name, "another output") for name in outputs[1:]], *ends, *aside]
+        ends = [
+            [*path, Unsupported(name, "a branch")] for name, path in paths.items() if name not in {*read, outputs[0]}
+        ]
+        return [paths[outputs[0]] + [Unsupported(name, "another output") for name in outputs[1:]], *ends, *aside]
 
     def parts(self, layer: Config, names: tuple[str, ...], place: str) -> list[Part]:
         config = layer["config"]
         shape = config.get("batch_shape") or config.get("batch_input_shape") or []
         if len(shape) > 1 and isinstance(shape[1], int) and shape[1] > 1:
-            self.found.steps = self.found.steps or shape[1]
+            self.stated.steps = self.stated.steps or shape[1]
         if layer["class_name"] == "TextVectorization":
             return self.vectorization(config, place)
         if layer["class_name"] == "Masking":  # harmless as long as nobody gives it padding
-            self.found.cautions.append(f"No step is all {config.get('mask_value')}, which {names[-1]!r} would skip.")
+            self.stated.cautions.append(f"No step is all {config.get('mask_value')}, which {names[-1]!r} would skip.")
             return []
         if not self.by_name:
             return keras_layers.parts(layer, self.placed_weights(place), self.version)
@@ -143,7 +145,7 @@ class _File:
             listed = ["", "[UNK]", *(str(token) for token in tokens if token not in ("", "[UNK]"))]
             kind = "word" if split == "whitespace" else "character"
             source = f"the layer {config['name']!r}"
-            self.found.vocabularies.append(
+            self.stated.vocabularies.append(
                 Vocabulary(source, dict(enumerate(listed)), True, True, kind, rules, "[UNK]")
             )
         return []
@@ -178,21 +180,21 @@ def _has(path: list[Part], kind: type) -> bool:
 
 
 def _state_of(path: list[Part], output: int) -> list[Part]:
-    path = path[:-1] if isinstance(path[-1], Pool) else path
+    path = path[:-1] if isinstance(path[-1], Pooling) else path
     last = path[-1]
     is_hidden = isinstance(last, Recurrent) and len(last.layers[0].directions) == 1 and output == 1
-    return [*path, Pool(last.name, "final") if is_hidden else Other(last.name, "one of its states")]
+    return [*path, Pooling(last.name, "final") if is_hidden else Unsupported(last.name, "one of its states")]
 
 
 def _in_input_order(chain: list[Part]) -> list[Part]:
     """A layer that goes backwards leaves its outputs reversed, so the layers after it read the other way round."""
-    found, reversed_ = [], False
+    ordered, reversed_ = [], False
     for part in chain:
         if isinstance(part, Recurrent):
             [layer] = part.layers
             if reversed_:
-                turned = layer.replace(directions=tuple(OPPOSITE[direction] for direction in layer.directions))
-                part = replace(part, layers=(turned,))
+                flipped = layer.replace(directions=tuple(OPPOSITE[direction] for direction in layer.directions))
+                part = replace(part, layers=(flipped,))
             reversed_ ^= layer.directions == ("backward",)
-        found.append(part)
-    return found
+        ordered.append(part)
+    return ordered

@@ -6,7 +6,17 @@ import numpy as np
 
 from seqviz.formats.foreign import keras_weights
 from seqviz.formats.foreign.keras_weights import Arrays
-from seqviz.formats.foreign.parts import Lookup, Other, Part, Pool, Recurrent, Squash, floats, scaling, unreadable
+from seqviz.formats.foreign.parts import (
+    EmbeddingTable,
+    Nonlinearity,
+    Part,
+    Pooling,
+    Recurrent,
+    Unsupported,
+    floats,
+    scaling,
+    unreadable,
+)
 from seqviz.nets.anatomy import ACTIVATIONS
 from seqviz.nets.architecture import Direction, Layer
 
@@ -38,27 +48,27 @@ def parts(layer: Config, arrays: Arrays, version: str) -> list[Part]:
     if kind in ("Embedding", "Dense") and not values:
         raise unreadable(name, "its weights are not in the file", "Build the model, then save it again.")
     if kind == "Embedding" and len(values) == 1:
-        return [Lookup(name, floats(name, values[0]), bool(config.get("mask_zero")))]
+        return [EmbeddingTable(name, floats(name, values[0]), bool(config.get("mask_zero")))]
     if kind in ("Dense", "Activation"):
         function = _activation(config.get("activation"), version)
         squash = (
             []
             if function == "linear"
-            else [Squash(name, function.removeprefix("log_") if "softmax" in function else function)]
+            else [Nonlinearity(name, function.removeprefix("log_") if "softmax" in function else function)]
         )
         return [*([keras_weights.dense(name, values)] if kind == "Dense" else []), *squash]
     if kind == "Softmax" and config.get("axis", -1) == -1:
-        return [Squash(name, "softmax")]
+        return [Nonlinearity(name, "softmax")]
     if kind == "ReLU" and not any(config.get(key) for key in ("max_value", "negative_slope", "threshold")):
-        return [Squash(name, "relu")]
+        return [Nonlinearity(name, "relu")]
     if kind in _POOLS and config.get("data_format", "channels_last") == "channels_last":
-        return [Pool(name, _POOLS[kind])]
+        return [Pooling(name, _POOLS[kind])]
     if kind == "BatchNormalization" and not config.get("renorm") and _on_features(layer):
         gamma = values.pop(0) if config.get("scale", True) else 1
         beta = values.pop(0) if config.get("center", True) else 0
         scale = gamma / np.sqrt(values[1].astype(float) + config["epsilon"])
         return [scaling(name, floats(name, scale), floats(name, beta - values[0] * scale))]
-    return [Other(name, kind)]
+    return [Unsupported(name, kind)]
 
 
 def _on_features(layer: Config) -> bool:
@@ -84,16 +94,16 @@ def _recurrent(name: str, layer: Config, arrays: list[np.ndarray], version: str)
     other, back = _one_way(name, config.get("backward_layer") or inner, arrays[half:], version)
     if spec != other.replace(directions=spec.directions) or spec.directions != ("forward",):
         raise unreadable(name, "its two directions are not alike, or the first of them reads backward", "")
-    found: list[Part] = [Recurrent(name, (spec.replace(directions=("forward", "backward")),), ((ahead, back),))]
-    found += _ending(name, inner["config"])
+    both: list[Part] = [Recurrent(name, (spec.replace(directions=("forward", "backward")),), ((ahead, back),))]
+    both += _ending(name, inner["config"])
     mode = config.get("merge_mode", "concat")
     if mode in ("sum", "ave"):
-        return [*found, keras_weights.merging(name, spec.units, 1.0 if mode == "sum" else 0.5)]
-    return found if mode == "concat" else [*found, Other(name, f"merge_mode {mode}")]
+        return [*both, keras_weights.merging(name, spec.units, 1.0 if mode == "sum" else 0.5)]
+    return both if mode == "concat" else [*both, Unsupported(name, f"merge_mode {mode}")]
 
 
 def _ending(name: str, config: Config) -> list[Part]:
-    return [] if config.get("return_sequences") else [Pool(name, "final")]
+    return [] if config.get("return_sequences") else [Pooling(name, "final")]
 
 
 def _one_way(name: str, layer: Config, arrays: list[np.ndarray], version: str) -> tuple[Layer, Any]:

@@ -9,13 +9,13 @@ import torch
 
 from seqviz.formats.foreign.parts import (
     CELL_BY_BLOCKS,
+    EmbeddingTable,
     Linear,
-    Lookup,
-    Other,
     Part,
-    Pool,
+    Pooling,
     Recurrent,
     Tensors,
+    Unsupported,
     blocks,
     floats,
     unreadable,
@@ -61,10 +61,10 @@ def is_cudnn(arrays: Sequence[np.ndarray]) -> bool:
     return len(arrays) == 3 and arrays[2].shape == (2 * arrays[1].shape[1],)
 
 
-def dense(name: str, arrays: Sequence[np.ndarray]) -> Linear | Other:
+def dense(name: str, arrays: Sequence[np.ndarray]) -> Linear | Unsupported:
     kernel, *bias = arrays
     if kernel.ndim != 2 or [array.shape for array in bias] not in ([], [kernel.shape[1:]]):
-        return Other(name)
+        return Unsupported(name)
     return Linear(name, floats(name, kernel.T), floats(name, bias[0]) if bias else None)
 
 
@@ -83,11 +83,11 @@ def bag(layers: dict[str, Arrays], version: str) -> list[Part]:
         for owner, arrays in owners.items():
             parts.append(_recognise(layer if len(owners) == 1 else owner.strip("/"), arrays, version))
         if not held and (pooling := re.match(r"global_(average|max)_pooling", layer)):
-            parts.append(Pool(layer, "max" if pooling[1] == "max" else "mean"))
+            parts.append(Pooling(layer, "max" if pooling[1] == "max" else "mean"))
         elif held and layer.startswith("time_distributed") and isinstance(parts[-1], Linear):
-            parts += [] if any(isinstance(part, Pool) for part in parts) else [Pool(layer, "steps")]
+            parts += [] if any(isinstance(part, Pooling) for part in parts) else [Pooling(layer, "steps")]
         elif not held and _JOINING.match(layer):
-            parts.append(Other(layer))
+            parts.append(Unsupported(layer))
     return parts
 
 
@@ -114,6 +114,6 @@ def _recognise(name: str, arrays: Arrays, version: str) -> Part:
         unstated["reset_after"] = len(ways[0]) == 2
         return Recurrent(name, (layer,), (tensors,), frozenset(key for key, silent in unstated.items() if silent))
     if len(values) == 1 and values[0].ndim == 2 and "emb" in (name + paths).lower():
-        return Lookup(name, floats(name, values[0]))
+        return EmbeddingTable(name, floats(name, values[0]))
     standard = all(re.search(r"(kernel|bias|vars/\d)(:0)?$", path) for path in arrays)
-    return dense(name, values) if standard else Other(name)
+    return dense(name, values) if standard else Unsupported(name)

@@ -15,13 +15,13 @@ from seqviz.formats.foreign import onnx_nodes, vocabulary
 from seqviz.formats.foreign.onnx_probe import Probe, graphs, parse
 from seqviz.formats.foreign.parts import (
     Contents,
+    EmbeddingTable,
     Linear,
-    Lookup,
-    Other,
+    Nonlinearity,
     Part,
-    Pool,
+    Pooling,
     Recurrent,
-    Squash,
+    Unsupported,
     floats,
     scaling,
     unreadable,
@@ -29,7 +29,7 @@ from seqviz.formats.foreign.parts import (
 from seqviz.formats.foreign.wiring import OPPOSITE
 from seqviz.nets.anatomy import ACTIVATIONS
 
-_SQUASHES = {name: (kind, ACTIVATIONS[name].apply) for name, (kind, _) in onnx_nodes.FUNCTIONS.items()} | {
+_NONLINEARITIES = {name: (kind, ACTIVATIONS[name].apply) for name, (kind, _) in onnx_nodes.FUNCTIONS.items()} | {
     "softmax": ("Softmax", lambda x: x.softmax(-1)),
     "log softmax": ("LogSoftmax", lambda x: x.log_softmax(-1)),
 }
@@ -48,13 +48,15 @@ def read(content: bytes) -> Contents:
         )
     tries = [_Follower(Probe(model, axis)) for axis in (1, 0)]
     best = max(tries, key=lambda tried: tried.merit)
-    found = Contents(f"ONNX from {model.producer_name or 'an unnamed exporter'}"[:80], chains=[best.parts])
-    found.steps = best.probe.length
-    found.vocabularies, found.labels = vocabulary.among({entry.key: entry.value for entry in model.metadata_props})
+    contents = Contents(f"ONNX from {model.producer_name or 'an unnamed exporter'}"[:80], chains=[best.parts])
+    contents.steps = best.probe.length
+    contents.vocabularies, contents.labels = vocabulary.among(
+        {entry.key: entry.value for entry in model.metadata_props}
+    )
     stored = {tensor.name for tensor in model.graph.initializer}
     if others := [value.name for value in model.graph.input if value.name not in stored][1:]:
-        found.cautions.append(f"Its other inputs ({', '.join(others)}) are lengths, or states that start at zero.")
-    return found
+        contents.cautions.append(f"Its other inputs ({', '.join(others)}) are lengths, or states that start at zero.")
+    return contents
 
 
 def _refuse_hidden_layers(model: onnx.ModelProto) -> None:
@@ -83,7 +85,7 @@ class _Follower:
     probe: Probe
     parts: list[Part] = field(default_factory=list)
     pooled: bool = False
-    strange: Other | None = None  # the first node since the last part that could not be run
+    strange: Unsupported | None = None  # the first node since the last part that could not be run
 
     def __post_init__(self) -> None:
         self.values, graph = self.probe.values, self.probe.model.graph
@@ -96,21 +98,23 @@ class _Follower:
                 self.plain(node, name)
         outputs = [value.name for value in graph.output]
         if not any(self.link(self.values.get(name), name) for name in outputs):
-            self.parts.append(self.strange or Other(outputs[0], "it is not a plain function of the layers before"))
+            self.parts.append(
+                self.strange or Unsupported(outputs[0], "it is not a plain function of the layers before")
+            )
 
     @property
     def merit(self) -> tuple[bool, int]:
         """The right guess of the time axis gives the recurrent layers all the steps."""
         node = self.probe.model.graph.node[min(self.probe.layers)]
         steps = self.values[node.input[0]].shape[bool(onnx_nodes.attributes(node).get("layout"))]
-        return steps == self.probe.steps > 1, -sum(isinstance(part, Other) for part in self.parts)
+        return steps == self.probe.steps > 1, -sum(isinstance(part, Unsupported) for part in self.parts)
 
     def link(self, value: np.ndarray | None, name: str) -> bool:
         """Whether `value` is `current`, or is that pooled; then the pooling becomes a part."""
         for pool, rows in self.poolings().items():
             if _holds(value, rows):
                 if pool:
-                    self.parts.append(Pool(name, pool))
+                    self.parts.append(Pooling(name, pool))
                     self.current, self.pooled = rows, True
                 return True
         return False
@@ -119,31 +123,31 @@ class _Follower:
         rows, last = self.current, self.parts[-1] if self.parts else None
         if self.pooled or not any(isinstance(part, Recurrent) for part in self.parts):
             return {"": rows}
-        found = {"": rows}
+        pooled = {"": rows}
         if isinstance(last, Recurrent):
             ways = zip(last.layers[0].directions, np.hsplit(rows, len(last.layers[0].directions)), strict=True)
-            found["final"] = np.hstack([half[-1:] if direction == "forward" else half[:1] for direction, half in ways])
-        return found | {"last": rows[-1:], "mean": rows.mean(0, keepdims=True), "max": rows.max(0, keepdims=True)}
+            pooled["final"] = np.hstack([half[-1:] if direction == "forward" else half[:1] for direction, half in ways])
+        return pooled | {"last": rows[-1:], "mean": rows.mean(0, keepdims=True), "max": rows.max(0, keepdims=True)}
 
     def plain(self, node: onnx.NodeProto, name: str) -> None:
         moving = [key for key in node.input if key and key not in self.probe.fixed]
         if not all(key in self.values for key in (node.output[0], *moving)):
-            self.strange = self.strange or Other(name, node.op_type)
+            self.strange = self.strange or Unsupported(name, node.op_type)
         elif len(moving) == 1:
             self.follow(node, name, moving[0], self.values[node.output[0]])
 
     def follow(self, node: onnx.NodeProto, name: str, source: str, result: np.ndarray) -> None:
         """Add the node to the parts, if it is an embedding, an activation or a dense layer that reads `current`."""
-        squashes = {function: apply for function, (kind, apply) in _SQUASHES.items() if kind == node.op_type}
+        functions = {function: apply for function, (kind, apply) in _NONLINEARITIES.items() if kind == node.op_type}
         if node.op_type == "Gather" and not self.parts and source == node.input[1] and self.probe.takes_ids:
             table, ids = self.values[node.input[0]], self.probe.sequence[:, 0]
             if table.ndim == 2 and _holds(result, table[ids]):
-                self.parts.append(Lookup(name, floats(name, table)))
+                self.parts.append(EmbeddingTable(name, floats(name, table)))
                 self.current = self.rows(result, table.shape[1])
-        elif squashes and self.link(self.values[source], name):
-            for function, apply in squashes.items():
+        elif functions and self.link(self.values[source], name):
+            for function, apply in functions.items():
                 if _holds(result, apply(torch.tensor(self.current)).numpy()):
-                    self.parts.append(Squash(name, function.removeprefix("log ")))
+                    self.parts.append(Nonlinearity(name, function.removeprefix("log ")))
                     self.current = self.rows(result, self.current.shape[1])
                     break
         elif isinstance(part := self.linear(node, name, source), Linear) and self.link(self.values[source], name):
@@ -159,7 +163,7 @@ class _Follower:
         apart = flat[:: max(len(flat) // steps, 1)]
         return flat[:steps] if _holds(result, flat[:steps]) else apart
 
-    def linear(self, node: onnx.NodeProto, name: str, moving: str) -> Linear | Other | None:
+    def linear(self, node: onnx.NodeProto, name: str, moving: str) -> Linear | Unsupported | None:
         """The node as a dense layer, if it is one."""
         value, settings = self.values[moving], onnx_nodes.attributes(node)
         if (
@@ -211,7 +215,7 @@ class _Follower:
             self.current = np.hstack([self.current, top])
             return
         if not self.link(rows, part.name):
-            self.parts.append(self.strange or Other(f"what leads to {part.name}"))
+            self.parts.append(self.strange or Unsupported(f"what leads to {part.name}"))
         taken = {other.name for other in self.parts if isinstance(other, Recurrent)}
         self.parts.append(replace(part, name=f"{part.name} {len(taken) + 1}") if part.name in taken else part)
         self.current, self.entered, self.pooled, self.strange = top, rows, False, None

@@ -66,7 +66,7 @@ def recurrent(node: onnx.NodeProto, number: int, values: dict[str, np.ndarray], 
 
 
 def _activations(name: str, kind: str, settings: dict[str, Any]) -> dict[str, Any]:
-    alphas, betas, found = iter(settings.get("activation_alpha", ())), iter(settings.get("activation_beta", ())), []
+    alphas, betas, functions = iter(settings.get("activation_alpha", ())), iter(settings.get("activation_beta", ())), []
     for stored in settings.get("activations", ()):
         function = stored.decode().lower()
         default = {"hardsigmoid": (0.2, 0.5), "affine": (1.0, 0.0)}.get(function)
@@ -76,12 +76,12 @@ def _activations(name: str, kind: str, settings: dict[str, Any]) -> dict[str, An
         ]
         if not ours:
             raise unreadable(name, f"seqviz has no activation {function!r} {numbers or ''}".strip(), "")
-        found.append(ours[0])
+        functions.append(ours[0])
     roles = {"RNN": ["activation"], "GRU": ["gate_activation", "activation"]}.get(
         kind, ["gate_activation", "activation", "activation"]
     )
-    chosen = dict(zip(roles * 2, found, strict=False))
-    if any(chosen[role] != function for role, function in zip(roles * 2, found, strict=False)):
+    chosen = dict(zip(roles * 2, functions, strict=False))
+    if any(chosen[role] != function for role, function in zip(roles * 2, functions, strict=False)):
         raise unreadable(name, "it mixes activations in a way that seqviz's cells do not", "")
     return chosen
 
@@ -93,9 +93,9 @@ def run(node: onnx.NodeProto, part: Recurrent, x: np.ndarray) -> list[np.ndarray
     outputs, finals = [], []
     for direction, tensors in zip(layer.directions, part.tensors[0], strict=True):
         w = Weights(CELLS[layer.cell], tensors, layer.activation, layer.gate_activation)
-        turn = [1] if direction == "backward" else []
-        seen = unroll(w, sequences.flip(turn), w.zeros(len(sequences)))
-        outputs.append(seen["hidden"].flip(turn))
+        time_axis = [1] if direction == "backward" else []
+        seen = unroll(w, sequences.flip(time_axis), w.zeros(len(sequences)))
+        outputs.append(seen["hidden"].flip(time_axis))
         finals.append([seen[name][:, -1] for name in w.cell.states])
     y, states = torch.stack(outputs, 2), [torch.stack(state, 1) for state in zip(*finals, strict=True)]
     y, *states = (result.repeat_interleave(x.shape[not batch_first], 0) for result in (y, *states))

@@ -120,37 +120,39 @@ class Probe:
     def plain(self, node: onnx.NodeProto) -> None:
         if not all(name in self.values for name in node.input if name):
             return
-        given = {name: self.values[name] for name in node.input if name}
+        arguments = {name: self.values[name] for name in node.input if name}
         try:
-            size = self.size_of_results(node, given)
+            size = self.size_of_results(node, arguments)
         except Exception:  # as below
             return
         self.afford(size)
         try:
             inputs, outputs = (
-                [helper.make_empty_tensor_value_info(n) for n in names] for names in (given, node.output)
+                [helper.make_empty_tensor_value_info(n) for n in names] for names in (arguments, node.output)
             )
             with np.errstate(all="ignore"):
                 results: Any = ReferenceEvaluator(helper.make_graph([node], "", inputs, outputs), self.opsets).run(
-                    None, given
+                    None, arguments
                 )
         except Exception:  # the made-up input may not suit this node; what depends on it then stays unknown
             return
         self.values |= dict(zip(node.output, map(np.asarray, results), strict=False))
-        if node.op_type == "Shape" or self.fixed.issuperset(given):
+        if node.op_type == "Shape" or self.fixed.issuperset(arguments):
             self.fixed.update(node.output)
 
-    def size_of_results(self, node: onnx.NodeProto, given: dict[str, np.ndarray]) -> int:
+    def size_of_results(self, node: onnx.NodeProto, arguments: dict[str, np.ndarray]) -> int:
         if node.op_type in _VIEWS:
-            return given[node.input[0]].size
+            return arguments[node.input[0]].size
         types = {
             n: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(v.dtype), v.shape)
-            for n, v in given.items()
+            for n, v in arguments.items()
         }
-        small = {name: numpy_helper.from_array(value) for name, value in given.items() if value.size <= 16}
+        small = {name: numpy_helper.from_array(value) for name, value in arguments.items() if value.size <= 16}
         schema = onnx.defs.get_schema(node.op_type, self.opsets[""])
-        found = onnx.shape_inference.infer_node_outputs(schema, node, types, small, None, list(self.model.opset_import))
-        shape = found[node.output[0]].tensor_type
+        inferred = onnx.shape_inference.infer_node_outputs(
+            schema, node, types, small, None, list(self.model.opset_import)
+        )
+        shape = inferred[node.output[0]].tensor_type
         if not shape.HasField("shape") or not all(size.HasField("dim_value") for size in shape.shape.dim):
             raise ValueError("the size is unknown")
         return abs(math.prod(size.dim_value for size in shape.shape.dim))

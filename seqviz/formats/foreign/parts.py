@@ -18,7 +18,7 @@ Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup:
+class EmbeddingTable:
     name: str
     weight: Tensor  # (rows, width)
     masks_zero: bool | None = None
@@ -37,8 +37,8 @@ class Recurrent:
         for layer, directions in zip(self.layers, self.tensors, strict=True):
             wanted = layer.shapes(width)
             for tensors in directions:
-                if (found := {name: tuple(tensor.shape) for name, tensor in tensors.items()}) != wanted:
-                    raise unreadable(self.name, f"its weights do not fit together ({found})")
+                if (shapes := {name: tuple(tensor.shape) for name, tensor in tensors.items()}) != wanted:
+                    raise unreadable(self.name, f"its weights do not fit together ({shapes})")
             width = layer.width
 
     @property
@@ -58,19 +58,19 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Squash:
+class Nonlinearity:
     name: str
     function: str  # a key of ACTIVATIONS, "softmax", or the name of one that seqviz does not have
 
 
 @dataclass(frozen=True)
-class Pool:
+class Pooling:
     name: str
     readout: str
 
 
 @dataclass(frozen=True)
-class Other:
+class Unsupported:
     """Anything that seqviz cannot rebuild. Nothing is joined up across it."""
 
     name: str
@@ -80,7 +80,7 @@ class Other:
         return f"{self.name} ({self.kind})" if self.kind else self.name
 
 
-Part = Lookup | Recurrent | Linear | Squash | Pool | Other
+Part = EmbeddingTable | Recurrent | Linear | Nonlinearity | Pooling | Unsupported
 
 
 @dataclass
@@ -112,11 +112,11 @@ def floats(name: str, values: np.ndarray | Tensor) -> Tensor:
 
 def blocks(stacked: Tensor, stored: tuple[str, ...], cell: str) -> Tensor:
     """Rows that are stacked in the `stored` order of signals, in PyTorch's order."""
-    found = dict(zip(stored, stacked.chunk(len(stored)), strict=True))
-    return torch.cat([found[name] for name in CELLS[cell].blocks])
+    by_signal = dict(zip(stored, stacked.chunk(len(stored)), strict=True))
+    return torch.cat([by_signal[name] for name in CELLS[cell].blocks])
 
 
-def scaling(name: str, scale: Tensor, shift: Tensor) -> Linear | Other:
+def scaling(name: str, scale: Tensor, shift: Tensor) -> Linear | Unsupported:
     """`x × scale + shift`, which is all that batch normalisation does once it is trained."""
     fits = scale.dim() == 1 and len(scale) <= MAX_DIAGONAL
-    return Linear(name, floats(name, scale).diag(), floats(name, shift)) if fits else Other(name, "scaling")
+    return Linear(name, floats(name, scale).diag(), floats(name, shift)) if fits else Unsupported(name, "scaling")

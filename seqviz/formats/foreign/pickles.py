@@ -1,4 +1,4 @@
-"""Pickles as plain data. Nothing that a pickle names is imported or called: a call becomes a `Thing` that records it.
+"""Pickles as plain data. Nothing that a pickle names is imported or called: a call is only recorded.
 
 PyTorch's own weights-only loader needs each unknown class on a list that the whole process shares.
 """
@@ -15,7 +15,7 @@ _LITERALS = ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTE")
 
 
 @dataclass(eq=False, repr=False)
-class Thing:
+class PickledObject:
     """A class or function by name, with what the pickle would have given it."""
 
     name: str
@@ -62,14 +62,14 @@ def load(file: IO[bytes], references: list[tuple[Any, ...]] | None = None) -> An
                     stack[-1].extend(values)
             case "SETITEM" | "SETITEMS":
                 pairs = _pairs(pop(2 if name == "SETITEM" else None))
-                (stack[-1].items if isinstance(stack[-1], Thing) else stack[-1]).update(pairs)
+                (stack[-1].items if isinstance(stack[-1], PickledObject) else stack[-1]).update(pairs)
             case "GLOBAL" | "STACK_GLOBAL":
-                stack.append(Thing(".".join(str(argument).split(" ") if name == "GLOBAL" else pop(2))[:200]))
+                stack.append(PickledObject(".".join(str(argument).split(" ") if name == "GLOBAL" else pop(2))[:200]))
             case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX":
                 stack.append(_call(*pop(3 if name == "NEWOBJ_EX" else 2)[:2]))
             case "BUILD":
                 state = stack.pop()
-                if isinstance(stack[-1], Thing):
+                if isinstance(stack[-1], PickledObject):
                     stack[-1].state = state
             case "BINPERSID" if references is not None:
                 references.append(reference := stack.pop())
@@ -87,10 +87,10 @@ def _pairs(values: list[Any]) -> dict[Any, Any]:
     return {key: value for key, value in pairs if isinstance(key, str) or (isinstance(key, int) and abs(key) < 2**32)}
 
 
-def _call(function: Thing, arguments: tuple[Any, ...]) -> Any:
+def _call(function: PickledObject, arguments: tuple[Any, ...]) -> Any:
     if function.name in _MAPPINGS:
-        given = arguments[0] if arguments and isinstance(arguments[0], list) else []  # Python 2 lists the pairs
-        return _pairs([value for key, item in given[:10_000] for value in (key, item)])
+        pairs = arguments[0] if arguments and isinstance(arguments[0], list) else []  # Python 2 lists the pairs
+        return _pairs([value for key, item in pairs[:10_000] for value in (key, item)])
     if function.name.endswith("._reconstructor"):
-        return Thing(arguments[0].name)
-    return Thing(function.name, arguments)
+        return PickledObject(arguments[0].name)
+    return PickledObject(function.name, arguments)

@@ -13,14 +13,14 @@ from seqviz.formats.foreign.corrections import Ledger
 from seqviz.formats.foreign.parts import (
     CELL_BY_BLOCKS,
     Contents,
+    EmbeddingTable,
     Linear,
-    Lookup,
-    Other,
+    Nonlinearity,
     Part,
-    Pool,
+    Pooling,
     Recurrent,
-    Squash,
     Tensors,
+    Unsupported,
     floats,
     unreadable,
 )
@@ -61,14 +61,14 @@ def read(saved: Saved, ledger: Ledger) -> Contents:
             bag.append(_other(owner, leaves, classes.get(owner, "").rpartition(".")[2]))
     for name, kind in classes.items():
         if kind.startswith(_ACTIVATIONS) and name not in owners:
-            bag.append(Squash(name, kind.removeprefix(_ACTIVATIONS).lower().removeprefix("log")))
+            bag.append(Nonlinearity(name, kind.removeprefix(_ACTIVATIONS).lower().removeprefix("log")))
         elif pooling := re.search(r"Adaptive(Avg|Max)Pool1d$", kind):
-            bag.append(Pool(name, "max" if pooling[1] == "Max" else "mean"))
+            bag.append(Pooling(name, "max" if pooling[1] == "Max" else "mean"))
         elif ".quantized." in kind:
             raise unreadable(name, "it is quantised", "Save the model before quantising it.")
-    found = Contents(saved.format, bag=bag, ordered=saved.ordered)
-    found.vocabularies, found.labels = vocabulary.among(plain)
-    return found
+    contents = Contents(saved.format, bag=bag, ordered=saved.ordered)
+    contents.vocabularies, contents.labels = vocabulary.among(plain)
+    return contents
 
 
 def _name(key: Key, root: Key) -> str:
@@ -90,29 +90,29 @@ def _one_copy(tensors: Tensors, ledger: Ledger) -> Tensors:
 
 def _in_use(leaves: Tensors) -> Tensors:
     """The weights that a layer computes with, where it stores them dropped, pruned or normalised."""
-    found = dict(leaves)
+    weights = dict(leaves)
     for leaf in leaves:
         stem, _, ending = leaf.rpartition("_")
         direction = stem + {"g": "_v", "original0": "_original1"}.get(ending, "?")
         if ending == "raw":
-            found[stem] = found.pop(leaf)
+            weights[stem] = weights.pop(leaf)
         elif ending == "orig" and f"{stem}_mask" in leaves:
-            found[stem] = found.pop(leaf) * found.pop(f"{stem}_mask")
+            weights[stem] = weights.pop(leaf) * weights.pop(f"{stem}_mask")
         elif direction in leaves and leaves[leaf].shape == (len(leaves[direction]), 1):
-            found[stem] = found.pop(leaf) * torch.nn.functional.normalize(found.pop(direction), dim=1)
-    return found
+            weights[stem] = weights.pop(leaf) * torch.nn.functional.normalize(weights.pop(direction), dim=1)
+    return weights
 
 
 def _recurrent(owner: str, leaves: Tensors, nonlinearity: object) -> Recurrent:
-    found: dict[int, dict[Direction, Tensors]] = defaultdict(lambda: defaultdict(dict))
+    by_depth: dict[int, dict[Direction, Tensors]] = defaultdict(lambda: defaultdict(dict))
     for leaf, tensor in leaves.items():
         match = _RECURRENT.fullmatch(leaf)
         assert match is not None
-        found[int(match[2] or 0)]["backward" if match[3] else "forward"][match[1]] = tensor
+        by_depth[int(match[2] or 0)]["backward" if match[3] else "forward"][match[1]] = tensor
     layers, stack = [], []
-    for depth in range(len(found)):
-        directions: tuple[Direction, ...] = ("forward", "backward") if "backward" in found[depth] else ("forward",)
-        ways = [found[depth][direction] for direction in directions]
+    for depth in range(len(by_depth)):
+        directions: tuple[Direction, ...] = ("forward", "backward") if "backward" in by_depth[depth] else ("forward",)
+        ways = [by_depth[depth][direction] for direction in directions]
         for tensors in ways:
             for name in ("weight_ih", "weight_hh"):
                 if name not in tensors or tensors[name].dim() != 2:
@@ -138,12 +138,12 @@ def _other(owner: str, leaves: Tensors, kind: str) -> Part:
     if leaves.keys() == {"bias"} and bias is not None and bias.dim() == 1:
         return Linear(owner, torch.empty(len(bias), 0), bias)  # its weight is tied, and was stored once
     if weight is None or weight.dim() != 2 or leaves.keys() - {"weight", "bias"} or not _fits(weight, bias):
-        return Other(owner or ", ".join(leaves), kind)
+        return Unsupported(owner or ", ".join(leaves), kind)
     if kind and not kind.endswith(("Embedding", "Linear")):
-        return Other(owner, kind)
+        return Unsupported(owner, kind)
     named_as_output = _OUTPUT.search(owner.rpartition(".")[2]) and not _EMBEDDING.search(owner)
     is_table = kind.endswith("Embedding") if kind else bias is None and not named_as_output
-    return Lookup(owner, weight) if is_table else Linear(owner, weight, bias)
+    return EmbeddingTable(owner, weight) if is_table else Linear(owner, weight, bias)
 
 
 def _fits(weight: Tensor, bias: Tensor | None) -> bool:

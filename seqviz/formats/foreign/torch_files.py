@@ -15,7 +15,7 @@ from torch import Tensor
 
 from seqviz.formats.foreign import pickles
 from seqviz.formats.foreign.limits import Archive, check_entries, check_size
-from seqviz.formats.foreign.pickles import Thing
+from seqviz.formats.foreign.pickles import PickledObject
 
 Key = tuple[str, ...]
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
@@ -61,7 +61,7 @@ def from_stream(content: bytes) -> Saved:
     if root == _LEGACY_MAGIC:
         references: list[tuple[Any, ...]] = []
         _, _, root, keys = (pickles.load(file, references) for _ in range(4))
-        kinds = {_name(found[2]): _kind(found) for found in references if found[0] == "storage"}
+        kinds = {_name(reference[2]): _kind(reference) for reference in references if reference[0] == "storage"}
         for key in map(_name, keys):
             each = _FLOATS[kinds[key]].itemsize if kinds[key] in _FLOATS else _SIZES.get(kinds[key], 1)
             size = each * int.from_bytes(file.read(8), "little")
@@ -103,7 +103,11 @@ class _Walk:
                 check_size(self.bytes // 2, "Unpacked, this model")
                 self.saved.tensors[key] = tensor
                 check_entries(len(self.saved.tensors))
-        elif isinstance(value, Thing | dict | list | tuple) and id(value) not in self.entered and len(key) < MAX_DEPTH:
+        elif (
+            isinstance(value, PickledObject | dict | list | tuple)
+            and id(value) not in self.entered
+            and len(key) < MAX_DEPTH
+        ):
             self.entered.add(id(value))
             children = self.children(value, key)
             if children and all(isinstance(child, str | int) for child in children.values()):
@@ -115,7 +119,7 @@ class _Walk:
                     self.enter(child, (*key, str(name)[:300]))
 
     def children(self, value: Any, key: Key) -> dict[Any, Any]:
-        if not isinstance(value, Thing):
+        if not isinstance(value, PickledObject):
             return value if isinstance(value, dict) else dict(enumerate(value))
         state = value.state[0] if isinstance(value.state, tuple) and value.state else value.state
         if not isinstance(state, dict) or id(state) in self.entered:
@@ -129,19 +133,19 @@ class _Walk:
         notes = {name: child for name, child in public.items() if not _holds_tensor(child)}  # not the last run's states
         return {**state["_parameters"], **state["_buffers"], **state["_modules"], **notes}
 
-    def tensor(self, thing: Thing) -> Tensor | None:
+    def tensor(self, pickled: PickledObject) -> Tensor | None:
         """None for one that is not of floats."""
-        if _is_array(thing):
-            return _array(thing)
-        function, arguments = thing.name.rpartition(".")[2], thing.arguments
+        if _is_array(pickled):
+            return _array(pickled)
+        function, arguments = pickled.name.rpartition(".")[2], pickled.arguments
         if function == "_rebuild_from_type_v2":
-            return self.tensor(Thing(arguments[0].name, arguments[2]))
+            return self.tensor(PickledObject(arguments[0].name, arguments[2]))
         if function.startswith(("_rebuild_parameter", "Parameter", "_rebuild_device_tensor")):  # PyTorch 0.3; early MPS
             return self.tensor(arguments[0])
         if function not in ("_rebuild_tensor", "_rebuild_tensor_v2"):
             return None
         reference, offset, shape, stride = arguments[:4]
-        if isinstance(reference, Thing):
+        if isinstance(reference, PickledObject):
             raise ValueError("it was written by pickle.dump; use torch.save")
         if _kind(reference) not in _FLOATS or 0 in shape:
             return None
@@ -153,11 +157,11 @@ class _Walk:
 
 
 def _is_array(value: Any) -> bool:
-    return isinstance(value, Thing) and value.name.endswith(("multiarray._reconstruct", "numeric._frombuffer"))
+    return isinstance(value, PickledObject) and value.name.endswith(("multiarray._reconstruct", "numeric._frombuffer"))
 
 
 def _is_tensor(value: Any) -> bool:
-    is_call = isinstance(value, Thing) and bool(value.arguments)
+    is_call = isinstance(value, PickledObject) and bool(value.arguments)
     return is_call and (_is_array(value) or "._rebuild" in value.name or value.name == "torch.nn.parameter.Parameter")
 
 
@@ -165,14 +169,14 @@ def _holds_tensor(value: Any) -> bool:
     return _is_tensor(value[0] if isinstance(value, list | tuple) and value else value)
 
 
-def _array(thing: Thing) -> Tensor | None:
-    if thing.state:
-        _, shape, dtype, fortran, data = thing.state
+def _array(pickled: PickledObject) -> Tensor | None:
+    if pickled.state:
+        _, shape, dtype, fortran, data = pickled.state
     else:  # protocol 5
-        data, dtype, shape, order = thing.arguments[:4]
+        data, dtype, shape, order = pickled.arguments[:4]
         fortran = order == "F"
     if dtype.arguments[0] not in ("f2", "f4", "f8") or 0 in shape:
         return None
-    data = data.arguments[0] if isinstance(data, Thing) else data  # protocol 2 spells bytes as text
+    data = data.arguments[0] if isinstance(data, PickledObject) else data  # protocol 2 spells bytes as text
     values = np.frombuffer(data.encode("latin-1") if isinstance(data, str) else data, dtype.arguments[0])
     return torch.tensor(values.reshape(shape, order="F" if fortran else "C"))

@@ -66,14 +66,14 @@ def from_file(content: bytes, name: str) -> Vocabulary:
 def from_data(data: Any, source: str) -> Vocabulary:
     """A list, a mapping either way round, a tokenizer's JSON, or a mapping with one of those inside."""
     try:
-        found = _recognise(data, source)
+        vocabulary = _recognise(data, source)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
-        found = None
-    if found is None or not found.tokens:
+        vocabulary = None
+    if vocabulary is None or not vocabulary.tokens:
         raise InputError(f'Found no vocabulary in {source}. Give a list of tokens, or JSON like {{"a": 0, "b": 1}}.')
-    return found
+    return vocabulary
 
 
 def among(values: Mapping[str, Any]) -> tuple[list[Vocabulary], list[tuple[str, ...]]]:
@@ -83,13 +83,13 @@ def among(values: Mapping[str, Any]) -> tuple[list[Vocabulary], list[tuple[str, 
         is_labels = _LABELS.search(".".join(name.split(".")[-2:]))
         if is_labels or _TOKENS.search(name.rpartition(".")[2]):
             try:
-                found = from_data(value, f"{name!r} in the file")
+                vocabulary = from_data(value, f"{name!r} in the file")
             except InputError:
                 continue
             if not is_labels:
-                vocabularies.append(found)
+                vocabularies.append(vocabulary)
             elif not isinstance(value, str) or value.startswith(("[", "{")):
-                labels.append(tuple(token for _, token in sorted(found.tokens.items())))
+                labels.append(tuple(token for _, token in sorted(vocabulary.tokens.items())))
     return vocabularies, labels
 
 
@@ -111,7 +111,7 @@ def _recognise(data: Any, source: str) -> Vocabulary | None:
     if all(map(_is_id, data.values())):
         return _numbered([(int(index), str(token)) for token, index in data.items()], source)
     inside, _ = among({str(name): value for name, value in data.items()})
-    return replace(max(inside, key=lambda found: len(found.tokens)), source=source) if inside else None
+    return replace(max(inside, key=lambda vocabulary: len(vocabulary.tokens)), source=source) if inside else None
 
 
 def _is_id(value: object) -> bool:
@@ -148,8 +148,8 @@ def _from_text(text: str, name: str) -> Vocabulary:
     if len(lines) == 1:
         return _listed(body.split() if body.count(" ") > 1 else list(body), name)
     for separator in "\t,;| ":
-        if found := _from_columns(_rows(lines, separator), name):
-            return found
+        if vocabulary := _from_columns(_rows(lines, separator), name):
+            return vocabulary
     if "" in lines[1:]:  # the first may be: it is Keras's padding token
         raise InputError(f"Line {lines.index('', 1) + 1} of {name} is empty, so later ids are unsure. Remove it.")
     return _listed([line.strip() or line for line in lines], name)
@@ -195,9 +195,9 @@ def _keras(config: dict[str, Any], source: str) -> Vocabulary:
     ids = json.loads(index) if isinstance(index, str) else index
     limit = config.get("num_words") or len(ids) + 1
     rules = Rules(lowercase=config["lower"], separators=(config["filters"] or "") + config["split"], skip_unknown=True)
-    found = _numbered([(int(number), str(token)) for token, number in ids.items() if number < limit], source)
+    vocabulary = _numbered([(int(number), str(token)) for token, number in ids.items() if number < limit], source)
     kind = "character" if config["char_level"] else "word"
-    return replace(found, open_ended=True, kind=kind, rules=rules, unknown=config.get("oov_token"))
+    return replace(vocabulary, open_ended=True, kind=kind, rules=rules, unknown=config.get("oov_token"))
 
 
 def _library(data: dict[str, Any], source: str) -> Vocabulary:
@@ -211,5 +211,5 @@ def _library(data: dict[str, Any], source: str) -> Vocabulary:
         raise
     except BaseException as error:  # the library reports some bad files by a panic, which is no Exception
         raise InputError(f"{source} is not a usable tokenizer.json ({error!s:.100}). Save it again.") from None
-    found = _numbered([(index, token) for token, index in ids.items()], source)
-    return replace(found, kind="subword", rules=Rules(), unknown=data["model"].get("unk_token"), subwords=text)
+    vocabulary = _numbered([(index, token) for token, index in ids.items()], source)
+    return replace(vocabulary, kind="subword", rules=Rules(), unknown=data["model"].get("unk_token"), subwords=text)

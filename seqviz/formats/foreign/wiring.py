@@ -10,13 +10,13 @@ from seqviz.errors import InputError, lookup
 from seqviz.formats.foreign.corrections import Ledger
 from seqviz.formats.foreign.parts import (
     MAX_DIAGONAL,
+    EmbeddingTable,
     Linear,
-    Lookup,
-    Other,
+    Nonlinearity,
     Part,
-    Pool,
+    Pooling,
     Recurrent,
-    Squash,
+    Unsupported,
     unreadable,
 )
 from seqviz.nets.anatomy import ACTIVATIONS
@@ -27,7 +27,7 @@ from seqviz.nets.network import Network
 OPPOSITE: dict[Direction, Direction] = {"forward": "backward", "backward": "forward"}
 
 
-class Stage(NamedTuple):
+class DenseLayer(NamedTuple):
     """A dense layer with its activation."""
 
     name: str
@@ -38,11 +38,11 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class Wiring:
-    table: Lookup | None
+    table: EmbeddingTable | None
     stack: list[Recurrent]
     readout: str | None  # None if no layer pools the steps
-    head: list[Stage]  # empty if it could not be rebuilt
-    obstacle: Other | None  # what stands between the model's input and `stack`
+    head: list[DenseLayer]  # empty if it could not be rebuilt
+    obstacle: Unsupported | None  # what stands between the model's input and `stack`
 
     def network(self, inputs: str, readout: Any, headed: bool) -> Network:
         width, head = self.stack[0].inputs, self.head if headed else []
@@ -54,7 +54,7 @@ class Wiring:
             layers=tuple(layer for part in self.stack for layer in part.layers),
             decoder=(),
             readout=readout,
-            dense=tuple(Dense(units=len(stage.weight), activation=stage.activation) for stage in head[:-1]),
+            dense=tuple(Dense(units=len(dense.weight), activation=dense.activation) for dense in head[:-1]),
             outputs=len(head[-1].weight) if head else 0,
             tied=tied,
         )
@@ -68,9 +68,9 @@ class Wiring:
         for index, (layer, ways) in enumerate(layers):
             for direction, tensors in zip(layer.directions, ways, strict=True):
                 weights |= {f"layers.{index}.{direction[0]}.{name}": tensor for name, tensor in tensors.items()}
-        for index, stage in enumerate(head):
+        for index, dense in enumerate(head):
             where = "output" if index == len(head) - 1 else f"dense.{index}"
-            weights |= {f"{where}.weight": stage.weight, f"{where}.bias": stage.bias}
+            weights |= {f"{where}.weight": dense.weight, f"{where}.bias": dense.bias}
         own = {name: weights[name].clone(memory_format=torch.contiguous_format) for name in network.state_dict()}
         network.load_state_dict(own, assign=True)
         return network.requires_grad_(False)
@@ -93,11 +93,13 @@ def pick(chains: list[list[Part]], ledger: Ledger) -> list[Part]:
     chain, joined = reach(chosen[0])
     if chosen != joined[: len(chosen)]:
         raise InputError(f"In this file the stack that starts at {chosen[0]!r} is: {', '.join(joined)}. Choose those.")
-    return [Other(p.name, "not chosen") if isinstance(p, Recurrent) and p.name not in chosen else p for p in chain]
+    return [
+        Unsupported(p.name, "not chosen") if isinstance(p, Recurrent) and p.name not in chosen else p for p in chain
+    ]
 
 
 def _is_cut(chain: list[Part]) -> bool:
-    return isinstance(chain[-1], Other)
+    return isinstance(chain[-1], Unsupported)
 
 
 def wire(chain: list[Part], ledger: Ledger) -> Wiring:
@@ -117,34 +119,38 @@ def wire(chain: list[Part], ledger: Ledger) -> Wiring:
         ledger.leave_out(f"{obstacle}, so the model takes the {stack[0].inputs} numbers that {first.name!r} reads.")
     if first.handed:
         ledger.assume(f"{first.name!r} starts from zero, though the model hands it a state.")
-    head = Other(first.name, "its first state is unknown") if first.handed else _head(rest, stack[-1].width)
-    if isinstance(head, Other):
+    head = Unsupported(first.name, "its first state is unknown") if first.handed else _head(rest, stack[-1].width)
+    if isinstance(head, Unsupported):
         ledger.leave_out(f"{head}, so there are gates and no prediction.")
         return Wiring(table, stack, None, [], obstacle)
-    for stage in head[1]:
-        unsaid = stage.activation == "linear" or "dense_activation" in ledger.choices
-        activation = "" if unsaid else f", {stage.activation}"
-        ledger.read(f"{stage.name}: dense, {stage.weight.shape[1]} → {len(stage.weight):,}{activation}.")
+    for dense in head[1]:
+        unsaid = dense.activation == "linear" or "dense_activation" in ledger.choices
+        activation = "" if unsaid else f", {dense.activation}"
+        ledger.read(f"{dense.name}: dense, {dense.weight.shape[1]} → {len(dense.weight):,}{activation}.")
     if not head[1]:
         ledger.read("No output layer, so there are gates and no prediction.")
     return Wiring(table, stack, *head, obstacle)
 
 
-def _front(parts: list[Part]) -> tuple[Lookup | None, list[Linear], Other | None]:
+def _front(parts: list[Part]) -> tuple[EmbeddingTable | None, list[Linear], Unsupported | None]:
     """The embedding, the linear layers that follow it, and the last thing that stands in the way of both."""
     table, before, obstacle = None, list[Linear](), None
     for index, part in enumerate(parts):
-        if isinstance(part, Lookup) and index == 0:
+        if isinstance(part, EmbeddingTable) and index == 0:
             table = part
         elif isinstance(part, Linear):
             before.append(part)
         else:
-            table, before, obstacle = None, [], _as_other(part)
+            table, before, obstacle = None, [], _as_unsupported(part)
     return table, [] if obstacle else before, obstacle
 
 
-def _as_other(part: Part) -> Other:
-    return part if isinstance(part, Other) else Other(part.name, part.function if isinstance(part, Squash) else "")
+def _as_unsupported(part: Part) -> Unsupported:
+    return (
+        part
+        if isinstance(part, Unsupported)
+        else Unsupported(part.name, part.function if isinstance(part, Nonlinearity) else "")
+    )
 
 
 def _stack(chain: list[Part], first: Recurrent) -> tuple[list[Recurrent], list[Part]]:
@@ -227,27 +233,27 @@ def _describe(layer: Layer) -> str:
     return f"{CELLS[layer.cell].title} of {layer.units}" + (f" ({listed})" if listed else "")
 
 
-def _head(parts: list[Part], width: int) -> tuple[str | None, list[Stage]] | Other:
+def _head(parts: list[Part], width: int) -> tuple[str | None, list[DenseLayer]] | Unsupported:
     """The readout and the dense layers, or the part that is in the way."""
-    readout, stages = None, list[Stage]()
+    readout, head = None, list[DenseLayer]()
     for part in parts:
-        if isinstance(part, Pool) and readout is None and _commutes(part.readout, stages):
+        if isinstance(part, Pooling) and readout is None and _commutes(part.readout, head):
             readout = part.readout
         elif isinstance(part, Linear) and part.weight.shape[1] == width:
             width = len(part.weight)
-            stages.append(Stage(part.name, part.weight, torch.zeros(width) if part.bias is None else part.bias))
-        elif isinstance(part, Squash) and stages and stages[-1].activation == "linear":
-            stages[-1] = stages[-1]._replace(activation=part.function)
-        elif isinstance(part, Squash) and width <= MAX_DIAGONAL:
-            stages.append(Stage(part.name, torch.eye(width), torch.zeros(width), part.function))
+            head.append(DenseLayer(part.name, part.weight, torch.zeros(width) if part.bias is None else part.bias))
+        elif isinstance(part, Nonlinearity) and head and head[-1].activation == "linear":
+            head[-1] = head[-1]._replace(activation=part.function)
+        elif isinstance(part, Nonlinearity) and width <= MAX_DIAGONAL:
+            head.append(DenseLayer(part.name, torch.eye(width), torch.zeros(width), part.function))
         else:
-            return _as_other(part)
-    for stage in stages:
-        if stage.activation not in ACTIVATIONS and (stage.activation != "softmax" or stage is not stages[-1]):
-            return Other(stage.name, stage.activation)
-    return readout, stages
+            return _as_unsupported(part)
+    for dense in head:
+        if dense.activation not in ACTIVATIONS and (dense.activation != "softmax" or dense is not head[-1]):
+            return Unsupported(dense.name, dense.activation)
+    return readout, head
 
 
-def _commutes(readout: str, stages: list[Stage]) -> bool:
+def _commutes(readout: str, head: list[DenseLayer]) -> bool:
     """Whether pooling before these layers gives what pooling after them does."""
-    return not stages or readout == "last" or (readout == "mean" and all(s.activation == "linear" for s in stages))
+    return not head or readout == "last" or (readout == "mean" and all(s.activation == "linear" for s in head))
