@@ -7,13 +7,18 @@ import typer
 
 import seqviz
 from seqviz.cli import app
-from seqviz.cli.options import ModelName, given, with_options
-from seqviz.errors import InputError
-from seqviz.formats.foreign.corrections import Corrections
+from seqviz.cli.options import ModelName, specified, with_options
+from seqviz.errors import InputError, Spec
+
+
+def _corrections() -> list[type[Spec]]:
+    from seqviz.formats.foreign.corrections import Corrections
+
+    return [Corrections]
 
 
 @app.command("import")
-@with_options(Corrections)
+@with_options(_corrections)
 def import_(
     file: Annotated[Path, typer.Argument(help="A PyTorch, safetensors, Keras or ONNX file.")],
     vocabulary: Annotated[Path | None, typer.Option(help="A text or JSON file of the model's tokens.")] = None,
@@ -25,7 +30,7 @@ def import_(
     """Add a model that was trained elsewhere, and say what was read and what was assumed."""
     from seqviz.runs.workspace import Workspace
 
-    model = seqviz.load(file, vocabulary, **given(corrections))
+    model = seqviz.load(file, vocabulary, **specified(corrections))
     for note in model.card.notes:
         print("".join(letter if letter.isprintable() else " " for letter in note))  # a file's names are not trusted
     if any(note.startswith("Assumed") for note in model.card.notes):

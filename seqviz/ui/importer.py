@@ -8,7 +8,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from seqviz.api.loading import load_bytes
 from seqviz.fields import Control, controls
-from seqviz.formats.export import EXPORTERS, refusal
+from seqviz.formats.export import EXPORTERS
 from seqviz.formats.foreign import vocabulary
 from seqviz.formats.foreign.corrections import Corrections, Fact, Ledger
 from seqviz.formats.foreign.limits import MAX_BYTES, MAX_TEXT_BYTES, check_size
@@ -25,10 +25,8 @@ _EXPORTS = {
 
 def export_buttons(model: Model) -> None:
     for suffix, (label, about) in _EXPORTS.items():
-        write, why_not = partial(EXPORTERS[suffix], model.network, model.task), refusal(model.network, suffix)
-        st.download_button(
-            label, write, model.name + suffix, help=why_not or about, disabled=bool(why_not), icon=":material/download:"
-        )
+        write = partial(EXPORTERS[suffix], model.network, model.task)
+        st.download_button(label, write, model.name + suffix, help=about, icon=":material/download:")
 
 
 def import_panel(workspace: Workspace) -> None:
@@ -134,6 +132,4 @@ def _add(workspace: Workspace, model: Model, key: str) -> None:
         pressed = st.button("Add and explore", type="primary", icon=":material/play_arrow:")
     if pressed:
         with friendly():
-            selection.open_explorer(
-                workspace.add(model, name), model.card.samples[0] if model.card.samples else None, model.task.name
-            )
+            selection.open_explorer(workspace.add(model, name), model.card.samples[0] if model.card.samples else None)

@@ -53,6 +53,7 @@ def graph(kind, *after, states=(), **attributes):
     ("kind", "attributes"),
     [
         ("RNN", {"activations": ["Relu"]}),
+        ("RNN", {"activations": ["Sigmoid"]}),
         ("GRU", {}),
         (
             "GRU",
@@ -64,6 +65,7 @@ def graph(kind, *after, states=(), **attributes):
             },
         ),
         ("LSTM", {}),
+        ("LSTM", {"states": ("", "", "", "p")}),
         ("LSTM", {"activations": ["HardSigmoid", "Relu", "Relu"], "activation_alpha": [0.2], "activation_beta": [0.5]}),
     ],
 )
@@ -145,7 +147,6 @@ def test_packed_input_with_lengths_and_given_states(load):
     ("options", "message"),
     [
         ({"clip": 1.0}, "clipping"),
-        ({"states": ["", "", "", "p"]}, "peepholes"),
         ({"states": ["", "h"]}, "stored state"),
         ({"activations": ["Sigmoid", "Softsign", "Softsign"]}, "softsign"),
         ({"activations": ["Sigmoid", "Tanh", "Relu"]}, "mixes"),

@@ -30,11 +30,11 @@ def refers_elsewhere(name: str, way_out: str = "Save the model as one file.") ->
 class Archive:
     """A zip file in memory. No member is unpacked past the size it declares, and all together are within the limit."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, limit: int = MAX_BYTES) -> None:
         self._file = zipfile.ZipFile(io.BytesIO(content))
         self.members = {member.filename.replace("\\", "/"): member for member in self._file.infolist()}
         check_entries(len(self.members))
-        check_size(sum(member.file_size for member in self.members.values()), "Unpacked, this archive")
+        check_size(sum(member.file_size for member in self.members.values()), "Unpacked, this archive", limit)
 
     def read(self, name: str, limit: int = MAX_BYTES) -> bytes:
         member = self.members[name]

@@ -17,6 +17,7 @@ ORDERS = {
     "GRU": ("update", "reset", "candidate"),
     "LSTM": ("input", "output", "forget", "candidate"),
 }
+PEEPHOLES = ("p_i", "p_o", "p_f")  # in the order of an LSTM node's P
 DIRECTIONS: dict[str, tuple[Direction, ...]] = {
     "forward": ("forward",),
     "reverse": ("backward",),
@@ -46,8 +47,8 @@ def recurrent(node: onnx.NodeProto, number: int, values: dict[str, np.ndarray], 
     _, w, r, b, _, h, c, peepholes = [*node.input, *[""] * 8][:8]
     if not fixed.issuperset(filter(None, (w, r, b, peepholes))):
         raise unreadable(name, "its weights are quantised, or are not constants", "Export the plain model.")
-    if settings.get("clip") or settings.get("input_forget") or (peepholes and values[peepholes].any()):
-        raise unreadable(name, "it has peepholes, clipping or coupled gates, which seqviz's cells do not", "")
+    if settings.get("clip") or settings.get("input_forget"):
+        raise unreadable(name, "it has clipping or coupled gates, which seqviz's cells do not", "")
     started = [state for state in (h, c) if state in values and values[state].any()]
     if fixed.intersection(started):
         raise unreadable(name, "it starts from a stored state that is not zero")
@@ -61,6 +62,10 @@ def recurrent(node: onnx.NodeProto, number: int, values: dict[str, np.ndarray], 
         {key: blocks(floats(name, array[way]), ORDERS[node.op_type], cell) for key, array in stacked.items()}
         for way in range(len(directions))
     )
+    if peepholes and values[peepholes].any():
+        cell = "peephole"
+        for weights, stored in zip(tensors, values[peepholes], strict=True):
+            weights.update(zip(PEEPHOLES, floats(name, stored).chunk(3), strict=True))
     layer = Layer(cell=cell, units=units, directions=directions, **_activations(name, node.op_type, settings))
     return Recurrent(name, (layer,), (tensors,), handed=bool(started))
 
