@@ -24,6 +24,7 @@ from seqviz.tasks.reading import Reading, Readout, read
 from seqviz.tasks.writing import END, Writer
 
 START = "<start>"
+REFERENCE = " ⇒ "  # in an input, what follows this is read by the decoder in place of its own output
 SPARE_STEPS = 12  # the decoder is stopped after twice the source's length and this many more
 _LETTERS = re.compile(r"[^\W\d_]+")
 
@@ -44,8 +45,8 @@ class Translate(Writer):
         "attention": True,
     }
     roles = {
-        "source": Role(("input", "from", "original", "question", "english"), nth_of_two(0)),
-        "target": Role(("output", "to", "translation", "answer", "french"), nth_of_two(1)),
+        "source": Role(("input", "from", "original", "question"), nth_of_two(0)),
+        "target": Role(("output", "to", "translation", "answer"), nth_of_two(1)),
     }
     file_help = "A column of short source texts and a column of what each should become."
 
@@ -128,16 +129,22 @@ class Translate(Writer):
         return text[:1].upper() + text[1:] if self.sentence_case else text
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
-        readings = [read(given, self.tokenizer, network.architecture) for given in inputs]
+        readings = [read(_sides(each)[0], self.tokenizer, network.architecture) for each in inputs]
         sources = Examples.of([reading.batch.inputs[0].numpy() for reading in readings])
-        found: dict[int, str] = {}
+        translations: dict[int, str] = {}
         for rows in sources.by_length(2_048):
-            found.update(zip(rows, map(self.text, self.decode(network, sources.batch(rows))), strict=True))
-        return pd.DataFrame({"translation": [found[row] for row in range(len(sources))]})
+            translations.update(zip(rows, map(self.text, self.decode(network, sources.batch(rows))), strict=True))
+        return pd.DataFrame({"translation": [translations[row] for row in range(len(sources))]})
+
+    def as_input(self, rows: pd.DataFrame, examples: Examples, index: int) -> str:
+        return REFERENCE.join(rows[["source", "target"]].iloc[index])
 
     def read(self, network: Network, given: Any, options: Spec) -> Reading:
-        source = read(given, self.tokenizer, network.architecture)
-        [written] = self.decode(network, source.batch)
+        text, reference = _sides(given)
+        source = read(text, self.tokenizer, network.architecture)
+        [written] = (
+            [self.tokenizer.encode([reference])[0].tolist()] if reference else self.decode(network, source.batch)
+        )
         reading = self.extend(source, [self.tokenizer.ids[START], *written], self.text(written))
         batch = reading.batch._replace(handover=source.batch.lengths)
         return replace(reading, batch=batch, given=len(source.tokens) + 1)
@@ -156,6 +163,11 @@ class Translate(Writer):
             verdicts=["encoding"] * first + readout.verdicts[first:],
             marks={first: f"The encoder hands over its state. {then}"},
         )
+
+
+def _sides(typed: Any) -> tuple[Any, str]:
+    """The source, and the reference if one was given."""
+    return typed.partition(REFERENCE)[::2] if isinstance(typed, str) else (typed, "")
 
 
 def _capitals(texts: Iterable[str]) -> dict[str, str]:

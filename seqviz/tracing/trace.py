@@ -1,9 +1,10 @@
 """A trace: every value inside a network for one sequence, as plain data."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,23 @@ from seqviz.nets.anatomy import CellSpec, spread
 from seqviz.nets.architecture import Direction
 from seqviz.tasks.reading import Readout
 from seqviz.tracing.edits import Clamp
+
+
+class Place(NamedTuple):
+    """One layer in one direction."""
+
+    layer: int
+    direction: Direction
+
+    @classmethod
+    def among(cls, places: Iterable["Place"], layer: int = -1, direction: str | None = None) -> "Place":
+        """By default the last layer; and forward, unless the layer only reads backward."""
+        places = list(places)
+        layers = 1 + max(place.layer for place in places)
+        if not isinstance(layer, int | np.integer) or not -layers <= layer < layers:
+            raise InputError(f"There is no layer {layer!r}. Layers are numbered from 0 to {layers - 1}.")
+        directions: dict[str, Place] = {place.direction: place for place in places if place.layer == layer % layers}
+        return lookup(directions, direction or max(directions), "direction")
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,12 +111,8 @@ class Trace:
 
     def at(self, layer: int = -1, direction: str | None = None) -> Pass:
         """One layer in one direction: forward, unless the layer only reads backward."""
-        if not isinstance(layer, int | np.integer) or not -len(self.layers) <= layer < len(self.layers):
-            raise InputError(f"There is no layer {layer!r}. Layers are numbered from 0 to {len(self.layers) - 1}.")
-        passes: dict[str, Pass] = {
-            each.direction: each for each in self.passes if each.layer == layer % len(self.layers)
-        }
-        return lookup(passes, direction or max(passes), "direction")
+        passes = {Place(each.layer, each.direction): each for each in self.passes}
+        return passes[Place.among(passes, layer, direction)]
 
     def signal(self, name: str, layer: int = -1, direction: str | None = None) -> np.ndarray:
         """One signal as (steps, units), or (steps, rows, columns) for a matrix, in input order for both directions."""
