@@ -1,6 +1,8 @@
 import io
+import random
 import runpy
 import zipfile
+from dataclasses import replace
 
 import onnx
 import onnxruntime
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 import seqviz
 from seqviz import InputError
 from seqviz.data.tokenizer import Tokenizer
-from seqviz.formats.export import EXPORTERS
+from seqviz.formats.export import EXPORTERS, reopen
 from seqviz.model import bundled
 from seqviz.nets.architecture import Architecture, Dense, Embedding, Layer
 from seqviz.nets.cells import CELLS
@@ -22,12 +24,12 @@ from tests.builders import classifier, randomise
 from tests.formats.foreign import close
 
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections")
-squashes = st.sampled_from(["tanh", "tanh", "relu", "linear"])
+squashes = st.sampled_from(["tanh", "tanh", "relu", "linear", "sigmoid"])
 layers = st.builds(
     Layer,
     cell=st.sampled_from(list(CELLS)),
     units=st.integers(1, 4),
-    directions=st.sampled_from([("forward",), ("backward",), ("forward", "backward")]),
+    directions=st.sampled_from([("forward",), ("backward",), ("forward", "backward"), ("backward", "forward")]),
     activation=squashes,
     gate_activation=st.sampled_from(["sigmoid", "sigmoid", "hard_sigmoid", "hard_sigmoid_keras2"]),
 )
@@ -41,6 +43,7 @@ def networks(draw):
         features=2,
         layers=stack,
         decoder=[layer.replace(directions=("forward",)) for layer in stack] if decodes else [],
+        attention=decodes and draw(st.booleans()),
         readout="steps" if decodes else draw(st.sampled_from(["steps", "final", "last", "mean", "max"])),
         dense=draw(st.lists(st.builds(Dense, units=st.just(3), activation=squashes), max_size=1)),
         outputs=draw(st.integers(1, 3)),
@@ -79,13 +82,16 @@ def test_both_exports_give_the_networks_outputs(tmp_path, network):
     inputs, expected = case(network)
     close(in_onnx(network, Bare(), inputs)[0], expected)
     close(script(network, Bare(), tmp_path)["load"]()(**inputs), expected)
+    for export in EXPORTERS.values():
+        again, _ = reopen.read(export(network, Bare()), 10**6)
+        torch.testing.assert_close(again.state_dict(), network.state_dict(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("kind", ["word", "character", "subword"])
 @pytest.mark.parametrize("labels", [("no", "yes"), ("a", "b", "c")])
 def test_text_to_probabilities_without_seqviz(tmp_path, load, kind, labels):
-    text, task = "The film wasn’t bad, Ｎot at all… zebra", classifier(labels).task
-    task = task.replace(tokenizer=Tokenizer.fit(["the film wasn't bad, not at all"], kind, 30))
+    text, task = "The film wasn’t bad,<br />Ｎot at all… zebra 好评", classifier(labels).task
+    task = task.replace(tokenizer=Tokenizer.fit(["the film wasn't bad, not at all 好"], kind, 30))
     network = randomise(Network(task.architecture(classifier().settings)))
     plain, expected = script(network, task, tmp_path), task.predict(network, [text])
     ids = plain["encode"](text)
@@ -111,11 +117,61 @@ def test_every_bundled_model_goes_out(tmp_path, name):
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-5)  # trained logits reach tens
 
 
-def test_a_projection_goes_to_pytorch_but_not_to_onnx(tmp_path):
-    network = randomise(
-        Network(Architecture(features=2, layers=[Layer(cell="lstm", units=4, projection=2)], outputs=2))
-    )
+def small(cell, **layer):
+    return randomise(Network(Architecture(features=2, layers=[Layer(cell=cell, units=4, **layer)], outputs=2)))
+
+
+def check_both(network, folder):
     inputs, expected = case(network)
-    close(script(network, Bare(), tmp_path)["load"]()(**inputs), expected)
-    with pytest.raises(InputError, match="layer 1, with a projection"):
-        EXPORTERS[".onnx"](network, Bare())
+    close(script(network, Bare(), folder)["load"]()(**inputs), expected)
+    close(in_onnx(network, Bare(), inputs)[0], expected)
+
+
+def test_a_projection_goes_out(tmp_path):
+    check_both(small("lstm", projection=2), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "operator"), [("lstm", "LSTM"), ("peephole", "LSTM"), ("gru", "GRU"), ("rnn", "RNN"), ("mamba", "Scan")]
+)
+def test_a_layer_is_a_standard_operator_where_there_is_one(cell, operator):
+    kinds = {node.op_type for node in onnx.load_from_string(EXPORTERS[".onnx"](small(cell), Bare())).graph.node}
+    assert kinds & {"LSTM", "GRU", "RNN", "Scan"} == {operator}
+
+
+def add_lstm(monkeypatch, change):
+    """A cell that is called an LSTM, and applies `change` to its sums."""
+
+    def step(w, wx, before, tap):
+        i, f, g, o = change(wx + w.U(before["hidden"])).chunk(4, -1)
+        f, i, o = tap("forget", w.gate(f)), tap("input", w.gate(i)), tap("output", w.gate(o))
+        c = tap("cell", f * before["cell"] + i * tap("candidate", w.squash(g)))
+        return {"hidden": tap("hidden", o * w.squash(c)), "cell": c}
+
+    monkeypatch.setitem(CELLS, "lstm-mine", replace(CELLS["lstm"], name="lstm-mine", step=step, native=None))
+
+
+def test_a_layer_norm_lstm_is_not_written_as_a_plain_one(monkeypatch, tmp_path):
+    add_lstm(monkeypatch, lambda x: torch.nn.functional.layer_norm(x, x.shape[-1:]))
+    check_both(small("lstm-mine"), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "suffix", "cause"),
+    [
+        (lambda x: x if x.sum() > 0 else -x, ".zip", "depends on the values"),
+        (lambda x: x.erfinv(), ".onnx", "no ONNX node for this use of erfinv"),
+        (lambda x: x / x.shape[0], ".onnx", "would not give the model's own outputs"),
+        (lambda x: x * random.random(), ".zip", "would not give the model's own outputs"),
+    ],
+)
+def test_what_cannot_be_written_exactly_is_refused(monkeypatch, change, suffix, cause):
+    add_lstm(monkeypatch, change)
+    with pytest.raises(InputError, match=cause):
+        EXPORTERS[suffix](small("lstm-mine"), Bare())
+
+
+def test_a_graph_that_another_program_changed_is_not_taken_for_our_own():
+    model = onnx.load_from_string(EXPORTERS[".onnx"](small("gru"), Bare()))
+    model.graph.node[-1].op_type = "Tanh"
+    assert reopen.read(model.SerializeToString(), 10**6) is None

@@ -5,18 +5,23 @@ from typing import Any, Literal
 import torch
 from torch.nn.functional import pad
 
+from seqviz.formats.modelfile import KEY, Header
 from seqviz.nets.network import Network
 from seqviz.tasks.base import Task
 
 
 def about(network: Network, task: Task) -> dict[str, Any]:
-    """The vocabulary, the names of the outputs, and whatever else the task learned, such as scales."""
-    found = {"task": task.name} | task.model_dump(mode="json", exclude={"tokenizer"})
+    """The vocabulary, the names of the outputs, and whatever else the task learned, such as scales.
+
+    Under `KEY` is what seqviz needs to open the export again.
+    """
+    facts = {"task": task.name} | task.model_dump(mode="json", exclude={"tokenizer"})
     if task.tokenizer:
-        found |= task.tokenizer.model_dump(mode="json", exclude_none=True)
+        facts |= task.tokenizer.model_dump(mode="json", exclude_none=True)
     if network.architecture.outputs:
-        found["outputs"] = list(task.output_names(network))
-    return found
+        facts["outputs"] = list(task.output_names(network))
+    header = Header(task=task.name, fitted=task.model_dump(mode="json"), architecture=network.architecture)
+    return facts | {KEY: header.model_dump(mode="json")}
 
 
 def chances(network: Network, task: Task) -> Literal["softmax", "log-odds", "sigmoid"] | None:
