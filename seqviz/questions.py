@@ -14,7 +14,7 @@ class Question(NamedTuple):
 
     def __str__(self) -> str:
         choices = [f"{choice!r} (the default)" if choice == self.default else repr(choice) for choice in self.choices]
-        return f"{self.text} Choose from: {', '.join(choices)}. {self.how}".strip()
+        return " ".join(filter(None, [self.text, choices and f"Choose from: {', '.join(choices)}.", self.how]))
 
 
 class Ambiguous(InputError):

@@ -1,30 +1,26 @@
 """`seqviz.train`, `seqviz.fine_tune` and `seqviz.evaluate`."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from seqviz import paths
 from seqviz.api.loading import load
 from seqviz.data.corpora import source
-from seqviz.data.corpus import Corpus, Progress, quiet
+from seqviz.data.corpus import Corpus, FileReport, Progress, quiet
 from seqviz.errors import InputError, lookup
 from seqviz.model import Model
 from seqviz.runs.datasets import catalogue
 from seqviz.runs.workspace import Workspace
-from seqviz.tasks.files import OwnData
+from seqviz.tasks.columns import Choices
+from seqviz.tasks.files import Data, OwnData
 from seqviz.training.cache import Cache, scored
 from seqviz.training.loop import Trainer
 from seqviz.training.presets import PRESETS
 from seqviz.training.setup import settings_for
-from seqviz.training.tuning import tuning_corpus, tuning_settings
-
-Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
-"""The name of a corpus, the path of a file, or a table."""
+from seqviz.training.tuning import check_tunable, tuning_corpus, tuning_settings
 
 
 def train(
@@ -32,21 +28,23 @@ def train(
     *,
     preset: str | None = None,
     task: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Choices | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
     progress: Progress = quiet,
     **chosen: Any,
 ) -> Model:
     """Train a model; the keywords are the fields of `Settings`. It comes back with its test scores on its card.
 
-    For a file or a table, `task` says what to learn if the file's ending does not, and `columns` names the column for
-    each role, as in `{"text": "review", "label": "stars"}`, if that cannot be told.
+    `data` is the name of a corpus, a file, a table or arrays `(X, y)`. What a file leaves open is asked, and answered
+    with `task`, `sheet`, `header` or `columns`, which names the column for each role: `{"label": "stars"}`.
     """
     if preset is not None:
         found = lookup(PRESETS, preset, "preset")
         data, chosen = found.data if data is None else data, found.settings | chosen
     if data is None:
         raise InputError("Say what to train on: a corpus such as 'reviews', a file, a table or a preset.")
-    corpus = open_corpus(data, task, columns, progress)
+    corpus = open_corpus(data, task, columns, progress, sheet=sheet, header=header)
     progress("Preparing the data", 0.0)
     model = _finish(Cache().trainer(corpus, settings_for(corpus, **chosen)), progress)
     return scored(replace(model, name=preset or model.name), corpus)
@@ -56,22 +54,38 @@ def fine_tune(
     model: Model | str,
     data: Data,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: Choices | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
     progress: Progress = quiet,
     **chosen: Any,
 ) -> Model:
     """A copy of `model`, trained further on every row of a small file or table."""
     model = model if isinstance(model, Model) else load(model)
-    corpus = tuning_corpus(model, OwnData.of(data, model.task.name).rows(columns))
+    check_tunable(model)
+    rows, _ = _read_for(model, data, columns, sheet, header, progress)
+    corpus = tuning_corpus(model, rows)
     tuned = _finish(Cache().trainer(corpus, tuning_settings(model, **chosen), model), progress)
     return replace(tuned, name=f"{model.name}-tuned")
 
 
-def evaluate(model: Model | str, data: Data, *, columns: Mapping[str, str] | None = None) -> dict[str, float]:
-    """The model's metrics on the test part of a named corpus, or on every row of a file or table."""
+def evaluate(
+    model: Model | str,
+    data: Data,
+    *,
+    columns: Choices | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+    progress: Progress = quiet,
+) -> dict[str, float]:
+    """The model's scores on the test part of a named corpus, or on every row of a file or table.
+
+    If some rows could not be used, "rows_skipped" counts them.
+    """
     model = model if isinstance(model, Model) else load(model)
     if not _is_name(data):
-        return model.evaluate(model.task.clean(OwnData.of(data, model.task.name).rows(columns)))
+        rows, report = _read_for(model, data, columns, sheet, header, progress)
+        return model.evaluate(rows) | ({"rows_skipped": sum(report.skipped.values())} if report.skipped else {})
     corpus = open_corpus(data)
     if corpus.task != model.task.name:
         raise InputError(
@@ -81,14 +95,35 @@ def evaluate(model: Model | str, data: Data, *, columns: Mapping[str, str] | Non
 
 
 def open_corpus(
-    data: Data, task: str | None = None, columns: Mapping[str, str] | None = None, progress: Progress = quiet
+    data: Data,
+    task: str | None = None,
+    columns: Choices | None = None,
+    progress: Progress = quiet,
+    *,
+    sheet: str | None = None,
+    header: bool | None = None,
 ) -> Corpus:
     if _is_name(data):
-        return (catalogue(Workspace()).get(str(data)) or source(str(data))).load(paths.data(), progress)
-    corpus = OwnData.of(data, task).corpus(columns)
-    for why, count in corpus.skipped.items():
-        progress(f"Skipped {count:,} of the rows: {why}", 1.0)
+        corpus = (catalogue(Workspace()).get(str(data)) or source(str(data))).load(paths.data(), progress)
+        if task not in (None, corpus.task):
+            raise InputError(f"{corpus.name} is data for the task {corpus.task!r}, not {task!r}. Leave the task out.")
+        return corpus
+    corpus = OwnData.of(data, task, sheet=sheet, header=header, roles=columns or ()).corpus(columns)
+    _tell(corpus.report, progress)
     return corpus
+
+
+def _read_for(
+    model: Model, data: Data, columns: Choices | None, sheet: str | None, header: bool | None, progress: Progress
+) -> tuple[pd.DataFrame, FileReport]:
+    rows, report = model.rows(OwnData.of(data, model.task.name, sheet=sheet, header=header), columns)
+    _tell(report, progress)
+    return rows, report
+
+
+def _tell(report: FileReport | None, progress: Progress) -> None:
+    for line in report.lines() if report else ():
+        progress(line, 1.0)
 
 
 def _is_name(data: Data) -> bool:
@@ -96,6 +131,8 @@ def _is_name(data: Data) -> bool:
 
 
 def _finish(trainer: Trainer, progress: Progress) -> Model:
+    where = "CPU" if trainer.device.type == "cpu" else "GPU"
     for point in trainer.run():
-        progress("Training", point.update / trainer.total)
+        progress(f"Training on the {where}", point.update / trainer.total)
+    progress(f"Trained on the {where} in {trainer.seconds:.1f} s.", 1.0)
     return trainer.result()

@@ -9,12 +9,37 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seqviz.errors import Spec
+
 Progress = Callable[[str, float], None]
 """Told what is being done and how far along it is, from 0 to 1."""
 
 
 def quiet(message: str, done: float) -> None:
     """The progress that shows nothing."""
+
+
+class FileReport(Spec):
+    """How a person's file or table was read."""
+
+    file: str = ""
+    task: str
+    sheet: str = ""
+    columns: dict[str, str | tuple[str, ...]] = {}  # for each role
+    rows: int  # that were used
+    skipped: dict[str, int] = {}  # why -> how many rows
+    notes: tuple[str, ...] = ()
+
+    def lines(self) -> list[str]:
+        """What was read, then a line for each reason to skip rows and for each note."""
+        source = (self.file or "the table") + (f", sheet {self.sheet!r}," if self.sheet else "")
+        named = {role: (names,) if isinstance(names, str) else names for role, names in self.columns.items()}
+        roles = "; ".join(f"{role} from {', '.join(map(repr, names))}" for role, names in named.items() if names)
+        return [
+            f"Read {self.rows:,} {'row' if self.rows == 1 else 'rows'} of {source} for the task {self.task}: {roles}.",
+            *(f"Skipped {count:,} of the rows: {why}." for why, count in self.skipped.items()),
+            *self.notes,
+        ]
 
 
 @dataclass(frozen=True)
@@ -30,6 +55,8 @@ class Corpus:
     defaults: Mapping[str, Any] = field(default_factory=dict)  # settings that suit this data
     samples: tuple[str, ...] = ()  # inputs worth trying in the explorer; never text from a download
     skipped: Mapping[str, int] = field(default_factory=dict)  # rows of a person's file that were left out: why -> count
+    notes: tuple[str, ...] = ()  # what else a person should know of how their file was read
+    report: FileReport | None = None  # the reader fills it in
 
 
 def split(rows: pd.DataFrame, by: str | None = "label") -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
@@ -43,10 +70,15 @@ def hold_out(rows: pd.DataFrame, share: float, by: str | None = "label") -> tupl
 
     The split does not follow the training seed, so that runs can be compared.
     """
-    chunks = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(pa.array(rows["text"], pa.large_string()))))
-    key = pd.Series(pc.binary_join(chunks, pa.scalar(" ", pa.large_string())).to_pandas().factorize()[0], rows.index)
+    key = text_keys(rows["text"])
     distinct = rows.assign(key=key).drop_duplicates("key").sample(frac=1, random_state=0)
     classes = distinct.groupby(distinct[by] if by else np.zeros(len(distinct)))["key"]
     sizes = classes.transform("size")
     held = key.isin(distinct["key"][classes.cumcount() < (sizes * share).round().clip(lower=1).clip(upper=sizes - 1)])
     return rows[~held].reset_index(drop=True), rows[held].reset_index(drop=True)
+
+
+def text_keys(texts: pd.Series) -> pd.Series:
+    """A number for each text, shared by texts that differ only in case or spacing."""
+    chunks = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(pa.array(texts, pa.large_string()))))
+    return pd.Series(pc.binary_join(chunks, pa.scalar(" ", pa.large_string())).to_pandas().factorize()[0], texts.index)

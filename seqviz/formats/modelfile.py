@@ -7,7 +7,10 @@ from typing import Any
 import safetensors
 import safetensors.torch
 import torch
+from pydantic import field_validator
 
+from seqviz import paths
+from seqviz.data.corpus import FileReport
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Network
@@ -28,6 +31,13 @@ class Card(Spec):
     scores: dict[str, dict[str, float]] = {}  # test set -> metric -> value
     samples: tuple[str, ...] = ()  # inputs worth trying
     notes: tuple[str, ...] = ()  # known weaknesses; for an imported model, what was assumed
+    verified: bool = False  # an imported model that gave its owner's outputs for their examples
+    report: FileReport | None = None  # how the file that it was trained on was read
+
+    @field_validator("samples")
+    @classmethod
+    def _each_once(cls, samples: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(samples))
 
 
 class Header(Spec):
@@ -55,16 +65,14 @@ def encode(network: Network, task: Task, settings: Settings | None, card: Card, 
 def is_ours(path: Path) -> bool:
     """Whether `path` is a whole safetensors file that seqviz wrote."""
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            return KEY in (file.metadata() or {})
+        return KEY in _metadata(path)
     except (safetensors.SafetensorError, OSError):
         return False
 
 
 def read_header(path: Path) -> Header:
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            fields = json.loads(file.metadata()[KEY])
+        fields = json.loads(_metadata(path)[KEY])
         if fields["version"] <= VERSION:
             return Header(**fields)
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
@@ -72,11 +80,22 @@ def read_header(path: Path) -> Header:
     raise InputError(f"{path.name} is in format {fields['version']}, newer than this seqviz reads. Upgrade seqviz.")
 
 
+def _metadata(path: Path) -> dict[str, str]:
+    def attempt() -> dict[str, str]:
+        with safetensors.safe_open(path, "pt") as file:
+            return file.metadata() or {}
+
+    return paths.when_free(attempt)
+
+
 def read(path: Path) -> tuple[Network, Task, Header]:
     header = read_header(path)
+    tokenizer = header.fitted.get("tokenizer")
+    if header.card.data == "imdb" and isinstance(tokenizer, dict) and tokenizer.get("kind") == "subword":
+        tokenizer.setdefault("html_breaks", True)  # the first release stripped them from the corpus instead
     try:
-        network, task = Network.outline(header.architecture), task_named(header.task)(**header.fitted)
-        weights = {name: value.float() for name, value in safetensors.torch.load(path.read_bytes()).items()}
+        network, task = Network.outline(header.architecture), task_named(header.task).restore(header.fitted)
+        weights = {name: value.float() for name, value in safetensors.torch.load(paths.read_whole(path)).items()}
         if not all(torch.isfinite(value).all() for value in weights.values()):
             raise ValueError("some weights are NaN or infinite")
         network.load_state_dict(weights, assign=True)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
@@ -14,31 +14,30 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
 from seqviz.data.batching import Examples
-from seqviz.data.corpus import Corpus, split
+from seqviz.data.corpus import Corpus, split, text_keys
+from seqviz.data.layout import SAMPLE_ROWS
+from seqviz.data.tables import TABLE_SUFFIXES
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, unknown
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
-from seqviz.tasks.base import Rerun, Role, Task, outputs
+from seqviz.tasks.base import Rerun, Task, outputs
+from seqviz.tasks.columns import MIN_EXAMPLES, MIN_ROWS, Role, repeats, shortest, wordiest
 from seqviz.tasks.reading import CHOICES, Reading, Readout, check_text, likeliest, read
+from seqviz.tasks.scores import class_scores, frequency_loss, macro_f1, never_found
 
 MAX_CUTS = 64
 """A network that looks ahead is run anew for each prefix, so a long text gets this many, evenly spaced."""
-MIN_EXAMPLES = 3  # of each class: one each to train, validate and test on
-MIN_ROWS = 10
-
-
-def _wordiest(cells: pd.DataFrame) -> list[str]:
-    """The columns whose distinct cells hold about the most letters. Ids and dates have none, and labels repeat."""
-    letters = {column: sum(map(str.isalpha, "".join(set(cells[column][:1000])))) for column in cells}
-    return [column for column, count in letters.items() if count > max(letters.values()) / 1.5]
 
 
 def _repetitive(cells: pd.DataFrame) -> list[str]:
     """The columns that could be classes. If one column is all that is left, that one."""
-    few = [column for column in cells if 2 <= cells[column].str.casefold().nunique() <= len(cells) / MIN_EXAMPLES]
-    return list(cells) if cells.shape[1] == 1 else few
+    return (
+        list(cells)
+        if cells.shape[1] == 1
+        else [name for name in cells if repeats(cells[name]) and cells[name].nunique() > 1]
+    )
 
 
 class Classify(Task):
@@ -50,20 +49,34 @@ class Classify(Task):
     corpus = "reviews"
     defaults = {"dropout": 0.25, "input_dropout": 0.25, "holding": True}
     roles = {
-        "text": Role(("review", "sentence", "comment", "message", "tweet", "content", "body", "phrase"), _wordiest),
-        "label": Role(("sentiment", "class", "category", "target", "labels", "topic", "intent"), _repetitive),
+        "text": Role(("review", "sentence", "comment", "message", "tweet", "content", "body", "phrase"), wordiest),
+        "label": Role(
+            ("sentiment", "class", "target"), _repetitive, hints=("category", "topic", "intent", "stars", "rating")
+        ),
     }
-    suffixes = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
+    suffixes = TABLE_SUFFIXES
     file_help = "A column of text and a column of labels, with any number of classes."
+    baselines = {"baseline": "always answering the commonest class"}
 
     labels: tuple[str, ...]
+
+    @classmethod
+    def suits(cls, cells: pd.DataFrame) -> bool:
+        if {"text", "label"} <= {name.casefold() for name in cells}:
+            return True
+        texts = [name for name in wordiest(cells) if cells[name].str.contains(r"[^\W\d_]{2}|[^\x00-\x7f]").any()]
+        free = [name for name in texts if cells[name].nunique() > MIN_ROWS or cells[name].str.contains(" ").any()]
+        classes = [name for name in cells if repeats(cells[name]) and cells[name].str.count(" ").mean() < 3]
+        if len(cells) < SAMPLE_ROWS:  # a longer file may be sorted, with one class at its top
+            classes = [name for name in classes if cells[name].nunique() > 1]
+        return any(text != label for text in free for label in classes)
 
     @classmethod
     def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
         rows = rows.assign(label=rows["label"].map(label_key))
         no_text, no_label = rows["text"] == "", rows["label"] == ""
         rows = rows[~(no_text | no_label)]
-        rare = rows.groupby("label")["text"].transform("nunique") < MIN_EXAMPLES
+        rare = text_keys(rows["text"]).groupby(rows["label"]).transform("nunique") < MIN_EXAMPLES
         if rows["label"].nunique() == 1:
             raise InputError(f"Every row has the label {rows['label'].iloc[0]!r}. A classifier needs at least two.")
         if (~rare).sum() < MIN_ROWS or rows["label"][~rare].nunique() < 2:
@@ -72,12 +85,12 @@ class Classify(Task):
                 f"Training needs at least {MIN_ROWS}, and {MIN_EXAMPLES} different texts in each of two classes."
             )
         skipped = {
-            "no text": int((no_text & ~no_label).sum()),
+            "no text": int(no_text.sum()),
             "no label": int((no_label & ~no_text).sum()),
             f"a label with fewer than {MIN_EXAMPLES} different texts": int(rare.sum()),
         }
         train, validation, test = split(rows[~rare].reset_index(drop=True))
-        samples = tuple(validation["text"][validation["text"].str.len().sort_values(kind="stable").index[:3]])
+        samples = shortest(validation["text"])
         return Corpus(name, cls.name, train, validation, test, samples=samples, skipped=skipped)
 
     @classmethod
@@ -119,9 +132,31 @@ class Classify(Task):
         return cross_entropy(_logits(network(batch, noise=noise)), batch.targets)
 
     def score(self, network: Network, examples: Examples) -> dict[str, float]:
+        truth, predicted, loss = self._answers(network, examples)
+        return {"accuracy": float((truth == predicted).mean()), "f1": macro_f1(truth, predicted), "loss": loss}
+
+    def merit(self, scores: Mapping[str, float]) -> float:
+        return scores["f1"]
+
+    def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
+        truth, predicted, loss = self._answers(network, self.examples(rows, settings))
+        losses = {"loss": loss, "loss_baseline": frequency_loss(truth, len(self.labels))}
+        return class_scores(truth, predicted, self.labels) | losses
+
+    @classmethod
+    def caveats(cls, scores: Mapping[str, float]) -> list[str]:
+        return never_found(scores)
+
+    def _answers(self, network: Network, examples: Examples) -> tuple[np.ndarray, np.ndarray, float]:
+        """The true classes, the predicted ones and the mean loss."""
         logits, targets = _logits(outputs(network, examples)), torch.as_tensor(examples.targets)
-        right = logits.argmax(-1) == (targets.argmax(-1) if targets.is_floating_point() else targets)
-        return {"accuracy": int(right.sum()) / len(right), "loss": float(cross_entropy(logits, targets))}
+        truth = targets.argmax(-1) if targets.is_floating_point() else targets
+        return truth.numpy(), logits.argmax(-1).numpy(), float(cross_entropy(logits, targets))
+
+    @property
+    def typed_help(self) -> str:
+        labels = ", ".join(self.labels[:12]) + ", …" * (len(self.labels) > 12)
+        return f"{super().typed_help} The label is one of: {labels}"
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         if self.tokenizer and all(np.ndim(given) == 0 for given in inputs):

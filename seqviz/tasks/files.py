@@ -1,88 +1,181 @@
-"""From a person's file or DataFrame to a corpus."""
+"""The one reader: from a person's file, table or arrays to rows for a task, with a report of how they were read."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from seqviz.data.corpus import Corpus
-from seqviz.data.tables import MAX_BYTES, Sheet, from_frame
-from seqviz.errors import InputError, lookup, unknown
+from seqviz.data.corpus import Corpus, FileReport
+from seqviz.data.layout import SAMPLE_ROWS, Layout, Sheet
+from seqviz.data.tables import MAX_BYTES, TABLE_SUFFIXES, from_frame, read_sheet
+from seqviz.errors import InputError, unknown
+from seqviz.questions import Ambiguous, Question
 from seqviz.tasks import task_named, tasks
 from seqviz.tasks.base import Task
+from seqviz.tasks.columns import Choices, Columns, checked, listed
+
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pd.Series | tuple[Any, Any]
+"""The path of a file, a table, or arrays of inputs and targets."""
+
+MOST_SKIPPED = 0.25  # a file that would lose a larger share of its rows is refused,
+FEW_ROWS = 5  # unless they are no more than this
 
 
 @dataclass(frozen=True)
 class OwnData:
-    """A file that has been read, before its columns are chosen."""
+    """A file that has been read, before its columns are chosen. Whatever it leaves open raises `Ambiguous`."""
 
     name: str
     task: type[Task]
     sheet: Sheet
+    file: str = ""
 
     @classmethod
-    def of(cls, source: str | os.PathLike[str] | pd.DataFrame, task: str | None = None) -> "OwnData":
-        if isinstance(source, pd.DataFrame):
-            return cls("data", task_named(task or "classify"), from_frame(source))
+    def of(
+        cls,
+        source: Data,
+        task: str | None = None,
+        *,
+        sheet: str | None = None,
+        header: bool | None = None,
+        roles: Iterable[str] = (),
+    ) -> "OwnData":
+        """With no `task`, it is the one that the data suits, among those that have the column `roles`."""
+        if isinstance(source, tuple) and len(source) == 2:
+            kind = task_named(task) if task else next((t for t in tasks().values() if t.takes_arrays), Task)
+            return cls("data", kind, from_frame(kind.from_arrays(*source), numbers=kind.reads_numbers))
+        if isinstance(source, pd.DataFrame | pd.Series):
+            kind = task_named(task) if task else _task_for_table(source, roles)
+            return cls("data", kind, from_frame(source, numbers=kind.reads_numbers))
+        if not isinstance(source, str | os.PathLike):
+            raise InputError(f"Expected a file, a DataFrame or a pair of arrays (X, y), not a {type(source).__name__}.")
         path = Path(source).expanduser()
-        if not path.is_file():
-            raise InputError(f"There is no file at {path}.")
         try:
+            if not path.is_file():
+                raise InputError(f"There is no file at {path}.")
             _check_size(path.stat().st_size, path.name)
-            return cls.from_bytes(path.read_bytes(), path.name, task)
+            content = path.read_bytes()
         except OSError as error:
             raise InputError(f"Could not read {path}: {error.strerror}.") from None
+        return cls.from_bytes(content, path.name, task, sheet=sheet, header=header, roles=roles)
 
     @classmethod
-    def from_bytes(cls, content: bytes, name: str, task: str | None = None) -> "OwnData":
-        """With no `task`, the file's ending decides: the first task that lists it."""
+    def from_bytes(
+        cls,
+        content: bytes,
+        name: str,
+        task: str | None = None,
+        *,
+        sheet: str | None = None,
+        header: bool | None = None,
+        roles: Iterable[str] = (),
+    ) -> "OwnData":
         _check_size(len(content), name)
-        suffix = PurePath(name).suffix.lower()
-        chosen = task_named(task) if task else next((t for t in tasks().values() if suffix in t.suffixes), None)
-        if chosen is None:
-            raise unknown(
-                "reader for files ending in", suffix, sorted({s for t in tasks().values() for s in t.suffixes})
-            )
-        return cls(PurePath(name).stem, chosen, chosen.open(content, name))
+        layout = Layout(sheet, header, _headings())
+        kind = task_named(task) if task else _task_for_file(content, name, layout, roles)
+        table = kind.open(content, name) or read_sheet(content, name, replace(layout, numbers=kind.reads_numbers))
+        return cls(PurePath(name).stem, kind, table, PurePath(name).name)
 
-    def columns(self, chosen: Mapping[str, str] | None = None) -> dict[str, str]:
-        """The column for each of the task's roles: as chosen, else by its name, else by what it holds.
+    def columns(self, chosen: Choices | None = None) -> Columns:
+        """The columns for the task's roles: as chosen, else by their names, else by what they hold."""
+        return self.task.find_columns(self.sheet.cells, checked(chosen or {}, self.task.roles, self.sheet.cells))
 
-        A role that cannot be told for certain is left out.
-        """
-        names = {str(column).casefold(): str(column) for column in self.sheet.cells}
-        found = {}
-        for role, column in (chosen or {}).items():
-            lookup(self.task.roles, role, "column role")
-            found[role] = column if column in self.sheet.cells else lookup(names, column.strip().casefold(), "column")
-        for role, wanted in self.task.roles.items():
-            named = [
-                names[name] for name in (role, *wanted.names) if name in names and names[name] not in found.values()
-            ]
-            if role not in found and named:
-                found[role] = named[0]
-        for role, wanted in self.task.roles.items():
-            rest = self.sheet.cells.drop(columns=list(found.values()))
-            if role not in found and wanted.guess and len(fitting := wanted.guess(rest)) == 1:
-                found[role] = fitting[0]
-        return found
+    def rows(self, chosen: Choices | None = None) -> pd.DataFrame:
+        """The chosen columns as the task takes them, before any cleaning."""
+        return self.task.select(self.sheet.cells, self.columns(chosen))
 
-    def rows(self, chosen: Mapping[str, str] | None = None) -> pd.DataFrame:
-        """The chosen columns, named by their roles."""
+    def corpus(self, chosen: Choices | None = None) -> Corpus:
+        """Cleaned and split for training."""
         columns = self.columns(chosen)
-        for role, wanted in self.task.roles.items():
-            if role not in columns and not wanted.optional:
-                there = ", ".join(map(repr, self.sheet.cells))
-                raise InputError(f"Cannot tell which column holds the {role}. Choose it from: {there}.")
-        if len(set(columns.values())) < len(columns):
-            raise InputError(f"One column cannot play two roles. Choose different ones for {' and '.join(columns)}.")
-        return pd.DataFrame({role: self.sheet.cells[columns[role]] for role in self.task.roles if role in columns})
+        rows = self.task.select(self.sheet.cells, columns)
+        corpus = self.task.gather(rows, self.name)
+        report = self._report(columns, len(rows) - sum(corpus.skipped.values()), corpus.skipped, corpus.notes)
+        return replace(corpus, skipped=report.skipped, report=report)
 
-    def corpus(self, chosen: Mapping[str, str] | None = None) -> Corpus:
-        corpus = self.task.gather(self.rows(chosen), self.name)
-        return replace(corpus, skipped={why: n for why, n in {**self.sheet.skipped, **corpus.skipped}.items() if n})
+    def for_trained(self, task: Task, chosen: Choices | None, known: Columns) -> tuple[pd.DataFrame, FileReport]:
+        """Every row, cleaned for a trained task. The columns `known` from its training count if they are all here."""
+        columns = checked(chosen or {}, task.own_roles, self.sheet.cells)
+        taken = {name for names in columns.values() for name in listed(names)}
+        usual = {
+            role: names for role, names in known.items() if role not in columns and taken.isdisjoint(listed(names))
+        }
+        names = [name for names in usual.values() for name in listed(names)]
+        if all(name in self.sheet.cells and not name.startswith("column ") for name in names):
+            columns |= usual
+        rows, columns = task.rows_from(self.sheet.cells, columns)
+        return rows, self._report(columns, len(rows), rows.attrs.get("skipped", {}), rows.attrs.get("notes", ()))
+
+    def _report(self, columns: Columns, kept: int, skipped: Mapping[str, int], notes: Iterable[str] = ()) -> FileReport:
+        reasons = {why: count for why, count in {**self.sheet.skipped, **skipped}.items() if count}
+        lost = sum(reasons.values())
+        if lost > max(FEW_ROWS, MOST_SKIPPED * (lost + kept)):
+            causes = "; ".join(f"{count:,}: {why}" for why, count in reasons.items())
+            raise InputError(
+                f"{lost:,} of the {lost + kept:,} rows of {self.file or 'the table'} cannot be used ({causes}). "
+                "Check the columns, or correct or remove those rows."
+            )
+        return FileReport(
+            file=self.file,
+            task=self.task.name,
+            sheet=self.sheet.title,
+            columns=columns,
+            rows=kept,
+            skipped=reasons,
+            notes=tuple(notes),
+        )
+
+
+def _headings() -> frozenset[str]:
+    roles = [(name, role) for task in tasks().values() for name, role in task.roles.items()]
+    return frozenset(heading for name, role in roles for heading in (name, *role.names, *role.hints)) | {"id"}
+
+
+def _task_for_table(table: pd.DataFrame | pd.Series, roles: Iterable[str]) -> type[Task]:
+    possible = _tasks_with(roles)
+    suited = [
+        task for task in possible if task.suits(from_frame(table.head(SAMPLE_ROWS), numbers=task.reads_numbers).cells)
+    ]
+    return _only_task(suited or possible[:1], "the table")
+
+
+def _task_for_file(content: bytes, name: str, layout: Layout, roles: Iterable[str]) -> type[Task]:
+    """The ending decides, except that a table may be for any task, and a .txt file may be a table."""
+    suffix = PurePath(name).suffix.lower()
+    usual = next((task for task in tasks().values() if suffix in task.suffixes), None)
+    if usual is None:
+        raise unknown("reader for files ending in", suffix, sorted({s for t in tasks().values() for s in t.suffixes}))
+    if suffix not in (*TABLE_SUFFIXES, ".txt"):
+        return usual
+    possible = _tasks_with(roles)
+    glance = replace(layout, header=layout.header is not False, most_rows=2 * SAMPLE_ROWS)
+    if suffix in TABLE_SUFFIXES:
+        cells = read_sheet(content, name, glance).cells
+        return _only_task([task for task in possible if task.suits(cells)] or possible[:1], name)
+    suited = [usual] if usual in possible else []
+    for task in possible:
+        with suppress(InputError):
+            table = task.open(content, name) or read_sheet(content, name, glance)
+            even = sum(table.skipped.values()) <= FEW_ROWS and table.cells.iloc[:, -1].ne("").mean() > 0.9
+            suited += [task] if task is not usual and even and task.suits(table.cells) else []
+    return _only_task(suited or possible[:1], name)
+
+
+def _tasks_with(roles: Iterable[str]) -> list[type[Task]]:
+    readers, wanted = [task for task in tasks().values() if task.roles], set(roles)
+    return [task for task in readers if wanted <= task.roles.keys()] or readers
+
+
+def _only_task(candidates: list[type[Task]], name: str) -> type[Task]:
+    if len(candidates) > 1:
+        names = tuple(task.name for task in candidates)
+        raise Ambiguous(
+            Question("task", f"What should be learned from {name}?", names, how="Say it with task= or --task.")
+        )
+    return candidates[0]
 
 
 def _check_size(size: int, name: str) -> None:

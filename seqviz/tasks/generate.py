@@ -13,14 +13,16 @@ from torch import Tensor
 
 from seqviz.data.batching import Examples
 from seqviz.data.corpus import Corpus
+from seqviz.data.layout import Sheet
 from seqviz.data.splits import lines, split_in_order
-from seqviz.data.tables import Sheet, decode, read_sheet
+from seqviz.data.tables import TABLE_SUFFIXES, decode
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Network
 from seqviz.settings import Settings
-from seqviz.tasks.base import Rerun, Role
+from seqviz.tasks.base import Rerun
+from seqviz.tasks.columns import Role, wordiest
 from seqviz.tasks.reading import Reading, Readout, read
 from seqviz.tasks.writing import PREVIEW_TEMPERATURES, Sampler, Sampling, Writer, write
 
@@ -28,7 +30,6 @@ SCORED_WINDOW = 256
 """Held-out text is read in windows of this many tokens, each from a zero state."""
 MIN_CHARACTERS = 500  # of a person's file
 SHORT_TEXT = 60  # the tokens that `predict` and `preview` write
-_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
 
 
 class Continuation(Sampling):
@@ -42,10 +43,6 @@ class Continuation(Sampling):
     )
 
 
-def _longest(cells: pd.DataFrame) -> list[str]:
-    return [max(cells, key=lambda column: cells[column].str.len().sum())] if cells.size else []
-
-
 class Generate(Writer):
     """Rows have `text`: the lines of one long text, in order."""
 
@@ -56,16 +53,16 @@ class Generate(Writer):
     corpus = "code"
     defaults = {"tokens": "character", "hidden": 128, "max_length": 64, "gate_bias": "default"}
     Options: ClassVar[type[Spec]] = Continuation
-    roles = {"text": Role(("line", "sentence", "content", "body"), _longest)}
+    roles = {"text": Role(("line", "sentence", "content", "body"), wordiest)}
     suffixes: ClassVar[tuple[str, ...]] = (".txt", ".md", ".py")
     file_help = "Plain text, the more the better; or a table with a column of text."
 
     opening: str = ""  # the commonest token that starts a line, for `preview` to go on from
 
     @classmethod
-    def open(cls, content: bytes, name: str) -> Sheet:
-        if PurePath(name).suffix.lower() in _TABLES:
-            return read_sheet(content, name)
+    def open(cls, content: bytes, name: str) -> Sheet | None:
+        if PurePath(name).suffix.lower() in TABLE_SUFFIXES:
+            return None
         return Sheet(lines(decode(content, name).strip("\n")))
 
     @classmethod
@@ -117,7 +114,10 @@ class Generate(Writer):
 
     def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
         scores = super().evaluate(network, rows, settings)
-        return scores | {"perplexity": math.exp(min(scores["loss"], 700))}
+        return scores | {f"perplexity{end}": math.exp(min(scores[f"loss{end}"], 700)) for end in ("", "_baseline")}
+
+    def as_input(self, rows: pd.DataFrame, examples: Examples, index: int) -> None:
+        return None
 
     def continuation(self, network: Network, ids: list[int], options: Continuation) -> list[int]:
         if network.architecture.looks_ahead:

@@ -10,23 +10,22 @@ import pandas as pd
 from torch import Tensor
 
 from seqviz.data.batching import Examples
-from seqviz.data.corpus import Corpus, split
+from seqviz.data.corpus import Corpus, split, text_keys
 from seqviz.data.tokenizer import Token, Tokenizer
 from seqviz.errors import InputError, Spec, unknown
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Network
 from seqviz.settings import Settings
-from seqviz.tasks.base import Rerun, Role
-from seqviz.tasks.columns import complete, nth_of_two
+from seqviz.tasks.base import Rerun
+from seqviz.tasks.columns import MIN_EXAMPLES, Role, complete, nth_of_two, repeats
 from seqviz.tasks.reading import Reading, Readout, check_text
 from seqviz.tasks.writing import END, PREVIEW_TEMPERATURES, Sampler, Sampling, Writer, write
 
 MAX_LETTERS = 40
-MIN_NAMES = 3  # of each category: one each to train, validate and test on
 
 
 def _fewest_values(cells: pd.DataFrame) -> list[str]:
-    return [column for column in cells if cells[column].str.casefold().nunique() <= len(cells) / MIN_NAMES]
+    return [name for name in cells if repeats(cells[name])]
 
 
 class Names(Writer):
@@ -53,10 +52,10 @@ class Names(Writer):
         rows, skipped = complete(rows, "name")
         spelling = rows.groupby(rows["category"].map(_key))["category"].transform(lambda same: same.mode()[0])
         rows = rows.assign(category=spelling)
-        rare = rows.groupby("category")["name"].transform("nunique") < MIN_NAMES
+        rare = text_keys(rows["name"]).groupby(rows["category"]).transform("nunique") < MIN_EXAMPLES
         if rare.all():
-            raise InputError(f"No category has {MIN_NAMES} different names. Add more, or check the two columns.")
-        skipped[f"a category with fewer than {MIN_NAMES} different names"] = int(rare.sum())
+            raise InputError(f"No category has {MIN_EXAMPLES} different names. Add more, or check the two columns.")
+        skipped[f"a category with fewer than {MIN_EXAMPLES} different names"] = int(rare.sum())
         parts = split(rows[~rare].rename(columns={"name": "text"}), by="category")
         train, validation, test = (part.rename(columns={"text": "name"}) for part in parts)
         validation, test = (part[part["category"].isin(train["category"])] for part in (validation, test))
@@ -94,6 +93,9 @@ class Names(Writer):
             [np.append(name, self.tokenizer.ids[END]) for name in names],
         )
         return examples.cut(settings.max_length) if training else examples
+
+    def as_input(self, rows: pd.DataFrame, examples: Examples, index: int) -> str:
+        return ": ".join(rows[["category", "name"]].iloc[index])
 
     def barred(self, network: Network) -> list[int]:
         first = self.tokenizer.ids[END] + 1

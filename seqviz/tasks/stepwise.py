@@ -1,5 +1,7 @@
 """What the tasks that choose one of several outputs at each step have in common."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,6 +12,20 @@ from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.tasks.base import Task
 
 SCORED_STEPS = 4_096  # in one batch; each has an output for every token of the vocabulary
+
+
+class Answers(NamedTuple):
+    """One value for each step that has a target. An example's steps are together and in order, the longest first."""
+
+    targets: np.ndarray
+    predicted: np.ndarray
+    losses: np.ndarray
+
+    def means(self) -> dict[str, float]:
+        return {
+            "accuracy": float((self.predicted == self.targets).mean()),
+            "loss": float(self.losses.mean(dtype=float)),
+        }
 
 
 class Stepwise(Task):
@@ -30,15 +46,17 @@ class Stepwise(Task):
         return network.cross_entropy(*self.asked(network, batch, noise), noise)
 
     @torch.no_grad()
-    def score(self, network: Network, examples: Examples) -> dict[str, float]:
-        loss, right, count = 0.0, 0, 0
+    def answers(self, network: Network, examples: Examples) -> Answers:
+        parts = []
         for batch in examples.batches(list(examples.by_length(SCORED_STEPS)), network.device):
             top, targets = self.asked(network, batch)
-            logits = network.head(top)
-            loss += float(cross_entropy(logits, targets, reduction="sum"))
-            right += int((logits.argmax(-1) == targets).sum())
-            count += int((targets != IGNORE).sum())
-        return {"accuracy": right / count, "loss": loss / count}
+            logits = network.head(top).float()
+            parts.append((targets, logits.argmax(-1), cross_entropy(logits, targets, reduction="none")))
+        columns = [torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)]
+        return Answers(*(column[columns[0] != IGNORE] for column in columns))
+
+    def score(self, network: Network, examples: Examples) -> dict[str, float]:
+        return self.answers(network, examples).means()
 
     def values(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(-1)

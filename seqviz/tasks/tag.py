@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import permutations
 from pathlib import PurePath
 from typing import Any, Self
 
@@ -14,21 +14,24 @@ import torch
 from torch import Tensor
 
 from seqviz.data.batching import IGNORE, Examples
-from seqviz.data.conll import read_conllu
-from seqviz.data.corpus import Corpus, split
-from seqviz.data.tables import Sheet, decode, read_sheet
+from seqviz.data.conll import has_word_lines, one_word, read_conllu, read_word_lines
+from seqviz.data.corpus import Corpus, split, text_keys
+from seqviz.data.layout import Sheet
+from seqviz.data.tables import decode, from_frame
 from seqviz.data.tokenizer import UNKNOWN, Tokenizer, spelling
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture, Embedding
 from seqviz.nets.network import Batch, Network
 from seqviz.settings import Settings
-from seqviz.tasks.base import Rerun, Role
-from seqviz.tasks.columns import complete, nth_of_two, shortest
+from seqviz.tasks.base import Rerun
+from seqviz.tasks.columns import MIN_ROWS, Columns, Role, complete, find_columns, nth_of_two, shortest
 from seqviz.tasks.reading import Reading, Readout, check_length, check_text, likeliest
-from seqviz.tasks.stepwise import Stepwise
+from seqviz.tasks.scores import class_scores, frequency_loss, marks_spans, never_found, span_scores, spans
+from seqviz.tasks.stepwise import SCORED_STEPS, Stepwise
 
 MAX_CUTS = 128
 """Finding where looking ahead mattered takes a run for each word, so it is done for this many at the start."""
+MAX_WORDS = 100  # more rows of one word each cannot be one sentence
 FEATURE_WIDTH = 16
 MIN_FEATURE_COUNT = 3  # a rarer suffix or shape is read as unknown
 
@@ -56,36 +59,98 @@ class Tag(Stepwise):
     corpus = "ud-ewt"
     defaults = {"hidden": 64, "dropout": 0.2, "input_dropout": 0.2, "token_dropout": 0.15, "gate_bias": "default"}
     roles = {
-        "text": Role(("sentence", "words", "tokens"), nth_of_two(0)),
-        "tags": Role(("tag", "labels", "pos", "upos", "pos_tags", "ner_tags"), nth_of_two(1)),
+        "text": Role(("sentence", "words", "tokens", "word", "token", "form"), nth_of_two(0)),
+        "tags": Role(("tag", "labels", "label", "pos", "upos", "pos_tags", "ner_tags", "ner"), nth_of_two(1)),
+        "group": Role(
+            ("sentence", "sentence #", "sentence_id", "sentence id", "sent_id", "sentence_idx"), optional=True
+        ),
     }
-    suffixes = (".conllu",)
-    file_help = "CoNLL-U; or a table with a sentence and its tags in each row, one tag for each word between spaces."
+    suffixes = (".conllu", ".conll", ".iob", ".bio")
+    file_help = "CoNLL or CoNLL-U; a table with a word and its tag in each row; or one with a sentence and its tags."
+    baselines = {"baseline": "always answering the commonest tag", "without_memory": "each word's commonest tag"}
 
     tokenizer: Tokenizer
     tags: tuple[str, ...]
     features: dict[str, tuple[str, ...]]  # the known values of each of FEATURES, the unknown one first
 
     @classmethod
-    def open(cls, content: bytes, name: str) -> Sheet:
-        if PurePath(name).suffix.lower() in cls.suffixes:
+    def open(cls, content: bytes, name: str) -> Sheet | None:
+        suffix = PurePath(name).suffix.lower()
+        if suffix == ".conllu":
             return Sheet(read_conllu(decode(content, name), name))
-        return read_sheet(content, name)
+        if suffix in (*cls.suffixes, ".txt", ".tsv"):
+            text = decode(content, name)
+            if suffix in cls.suffixes or has_word_lines(text):
+                return Sheet(read_word_lines(text, name))
+        return None
+
+    @classmethod
+    def suits(cls, cells: pd.DataFrame) -> bool:
+        names = {name.casefold() for name in cells}
+        if names & {"word", "token"} and names & {"tags", "tag", "pos", "upos", "ner"}:
+            return True
+        words = {name: cells[name].str.split() for name in cells}
+        counts = {name: column.str.len() for name, column in words.items()}
+        return any(
+            counts[text].mean() > 2
+            and (counts[text] == counts[tags]).mean() > 0.9
+            and 2 * words[tags].explode().nunique() <= words[text].explode().nunique()
+            for text, tags in permutations(cells, 2)
+        )
+
+    @classmethod
+    def find_columns(cls, cells: pd.DataFrame, chosen: Columns) -> Columns:
+        return find_columns(cells, cls.roles, cls._word_column(cells) | chosen, cls.roles)
+
+    @staticmethod
+    def _word_column(cells: pd.DataFrame) -> Columns:
+        """Beside a column of single words, one called "sentence" only says which belong together."""
+        names = [name for name in cells if name.casefold() in ("word", "token")]
+        return {"text": names[0]} if len(names) == 1 else {}
+
+    @classmethod
+    def select(cls, cells: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+        """Rows of one word each are joined into sentences: by the group, or else up to an empty row."""
+        rows = pd.DataFrame({role: cells[columns[role]] for role in ("text", "tags") if role in columns})
+        if len(rows) < 2 or any(rows[role].str.contains(" ").mean() > 0.1 for role in rows):
+            return rows.reset_index(drop=True)
+        if columns.get("group"):
+            group = cells[columns["group"]].mask(lambda names: names == "").ffill().fillna("")
+            starts = group != group.shift()
+        else:
+            starts = rows.index.to_series().diff() != 1
+            if starts.sum() == 1 and len(rows) > MAX_WORDS:
+                raise InputError(
+                    "Each row has one tag, and nothing says where a sentence ends. "
+                    "Put an empty row after each, or add a column that numbers them and choose it as the group."
+                )
+        return rows.map(one_word).groupby(starts.cumsum()).agg(" ".join).reset_index(drop=True)
+
+    def inputs(self, data: Any, columns: Columns) -> list[Any]:
+        """A table with a word in each row is read as sentences."""
+        if isinstance(data, pd.DataFrame) and (word := self._word_column(cells := from_frame(data).cells)):
+            rows = self.select(cells, find_columns(cells, self.roles, word, ["group"]))
+            return rows["text"].str.split().tolist()
+        return super().inputs(data, columns)
 
     @classmethod
     def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
-        rows, skipped = complete(rows, "text")
-        words, tags = (rows[column].map(lambda cell: len(cell.split())) for column in cls.roles)
+        rows, skipped = complete(rows)
+        words, tags = (rows[column].map(lambda cell: len(cell.split())) for column in ("text", "tags"))
         if (uneven := words != tags).mean() > 0.5:
             row = uneven.idxmax()
             raise InputError(
                 f"{rows['text'][row]!r:.60} has {words[row]} words and {tags[row]} tags, and most rows are like it. "
                 "Give one tag for each word, with spaces around punctuation too."
             )
-        rows, _ = complete(rows[~uneven], "text")
+        rows, _ = complete(rows[~uneven])
         if len(used := set(" ".join(rows["tags"]).split())) < 2:
             raise InputError(f"Every word has the tag {used.pop()!r}. A tagger needs at least two.")
         skipped["not as many tags as words"] = int(uneven.sum())
+        if text_keys(rows["text"]).nunique() < MIN_ROWS:
+            note = "Too few of the sentences differ to hold any out, so there is no test score."
+            samples = shortest(rows["text"])
+            return Corpus(name, cls.name, rows, rows, rows[:0], samples=samples, skipped=skipped, notes=(note,))
         train, validation, test = split(rows, by=None)
         return Corpus(name, cls.name, train, validation, test, samples=shortest(validation["text"]), skipped=skipped)
 
@@ -102,7 +167,8 @@ class Tag(Stepwise):
             return UNKNOWN, *(value for value, count in counts.most_common() if count >= least and value != UNKNOWN)
 
         return cls(
-            tokenizer=tokenizer or Tokenizer(kind="word", vocabulary=known(spelling, 1)[: settings.vocabulary]),
+            tokenizer=tokenizer
+            or Tokenizer(kind="word", vocabulary=known(spelling, 1)[: settings.vocabulary], unspaced=True),
             tags=tuple(sorted(set(" ".join(rows["tags"]).split()))),
             features={name: known(feature, MIN_FEATURE_COUNT) for name, feature in FEATURES.items()},
         )
@@ -141,17 +207,40 @@ class Tag(Stepwise):
         examples = Examples.stepwise(inputs, targets)
         return examples.cut(settings.max_length) if training else examples
 
+    def score(self, network: Network, examples: Examples) -> dict[str, float]:
+        answers = self.answers(network, examples)
+        if not marks_spans(self.tags):
+            return answers.means()
+        truth, predicted = (spans([self.tags[index] for index in ids]) for ids in (answers.targets, answers.predicted))
+        return answers.means() | {"f1": span_scores(truth, predicted)["f1"]}
+
+    def merit(self, scores: Mapping[str, float]) -> float:
+        return scores.get("f1", scores["accuracy"])
+
     def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
         """Here a tag that training never met counts as a mistake. Unknown words are also scored apart."""
         examples = self.examples(rows, settings)
-        assert examples.targets is not None
-        scored, new = examples.targets != IGNORE, examples.inputs[:, 0] == self.tokenizer.unknown
-        scores = self.score(network, examples)
-        scores["accuracy"] *= float(scored.mean())
-        if (scored & new).any():
-            only_new = replace(examples, targets=np.where(new, examples.targets, IGNORE))
-            scores["accuracy_on_unknown_words"] = self.score(network, only_new)["accuracy"] * float(scored[new].mean())
+        predicted = np.empty(len(examples.inputs), np.int64)
+        plan = list(examples.by_length(SCORED_STEPS))
+        for sentences, batch in zip(plan, examples.batches(plan, network.device), strict=True):
+            for at, chosen in zip(sentences, network(batch).argmax(-1).cpu().numpy(), strict=True):
+                predicted[examples.starts[at] :][: examples.lengths[at]] = chosen[: examples.lengths[at]]
+        true_tags = " ".join(rows["tags"]).split()
+        number = {tag: index for index, tag in enumerate(dict.fromkeys([*self.tags, *true_tags]))}
+        truth = np.array([number[tag] for tag in true_tags])
+        scores = class_scores(truth, predicted, list(number))
+        if marks_spans(list(number)):
+            names = np.array(list(number), object)
+            sets = (spans(np.insert(names[ids], examples.starts, "O").tolist()) for ids in (truth, predicted))
+            scores = {name: value for name, value in scores.items() if ": " not in name} | span_scores(*sets)
+        scores |= {"loss": self.score(network, examples)["loss"], "loss_baseline": frequency_loss(truth, len(number))}
+        if (new := examples.inputs[:, 0] == self.tokenizer.unknown).any():
+            scores["accuracy_on_unknown_words"] = float((truth == predicted)[new].mean())
         return scores
+
+    @classmethod
+    def caveats(cls, scores: Mapping[str, float]) -> list[str]:
+        return never_found(scores)
 
     def read(self, network: Network, given: Any, options: Spec) -> Reading:
         """A sentence as typed, or a list of its words."""

@@ -1,26 +1,34 @@
 """What the tasks that write have in common: choosing the next token, and showing that choice at each step."""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import regex
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from seqviz.data.words import UNSPACED
 from seqviz.errors import Spec
 from seqviz.nets.network import Batch, Network
+from seqviz.settings import Settings
 from seqviz.tasks.reading import Reading, Readout, check_length, likeliest
+from seqviz.tasks.scores import frequency_loss
 from seqviz.tasks.stepwise import Stepwise
 
 END = "<end>"
+MOST_UNKNOWN = 0.2  # a larger share of unknown tokens is pointed out
 PREVIEW_TEMPERATURES = (0.3, 0.8, 1.3)
 WORD_START = "▁"  # how a subword vocabulary marks the space before a word
 
 _VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
-_NEEDLESS_SPACE = re.compile(r" (?=[.,;:!?)%]|n't\b|'(?:s|re|ve|ll|d|m)\b|['-] \w)|(?<=[($]) |(?<= ['-]) ")
+_NEEDLESS_SPACE = regex.compile(
+    r" (?=[.,;:!?)%]|n't\b|'(?:s|re|ve|ll|d|m)\b|['-] \w)|(?<=[($]) |(?<= ['-]) "
+    rf"|(?<=[{UNSPACED}]) (?=[{UNSPACED}])"
+)
 
 
 class Sampling(Spec):
@@ -71,6 +79,30 @@ class Writer(Stepwise):
 
     metric = "loss"
     higher_is_better = False
+    baselines = {
+        "baseline": "guessing by how common each token is",
+        "without_memory": "guessing from the current token alone",
+        "copying_the_source": "copying the source",
+    }
+
+    def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
+        """To predict "unknown" is not to predict the token. It counts as a mistake, and its loss rises by that of a
+        blind guess among as many tokens again as the vocabulary has.
+        """
+        answers, outputs = self.answers(network, self.examples(rows, settings)), network.architecture.outputs
+        unknown = answers.targets == (self.tokenizer.unknown if self.tokenizer else None)
+        charge = float(unknown.mean()) * math.log(outputs)
+        return {
+            "accuracy": float(((answers.predicted == answers.targets) & ~unknown).mean()),
+            "accuracy_baseline": float(np.bincount(answers.targets[~unknown], minlength=1).max() / len(unknown)),
+            "loss": answers.means()["loss"] + charge,
+            "loss_baseline": frequency_loss(answers.targets, outputs) + charge,
+        } | ({"unknown_share": float(unknown.mean())} if unknown.any() else {})
+
+    @classmethod
+    def caveats(cls, scores: Mapping[str, float]) -> list[str]:
+        share = scores.get("unknown_share", 0)
+        return [f"{share:.0%} of the tokens are not in the model's vocabulary."] if share > MOST_UNKNOWN else []
 
     def output_names(self, network: Network) -> Sequence[str]:
         vocabulary, count = self.tokenizer.vocabulary if self.tokenizer else (), network.architecture.outputs

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from cachetools import LRUCache
+
 from seqviz.data.corpus import Corpus
 from seqviz.model import Model
 from seqviz.settings import Settings
@@ -16,14 +18,14 @@ class Cache:
     """The last few corpora, each with its latest encoding."""
 
     def __init__(self) -> None:
-        self._corpora: dict[tuple[str, str], Corpus] = {}
-        self._prepared: list[tuple[Corpus, object, Prepared]] = []
+        self._corpora: LRUCache[tuple[str, str], Corpus] = LRUCache(KEPT)
+        self._prepared: LRUCache[object, tuple[Corpus, Prepared]] = LRUCache(KEPT)  # held, a corpus keeps its id
 
     def corpus(self, owner: str, name: str, load: Callable[[], Corpus]) -> Corpus:
         """`owner` keeps apart people's files that have the same name."""
-        found = self._corpora.pop((owner, name), None) or load()
-        self._corpora = dict([*self._corpora.items(), ((owner, name), found)][-KEPT:])
-        return found
+        if (owner, name) not in self._corpora:
+            self._corpora[owner, name] = load()
+        return self._corpora[owner, name]
 
     def trainer(
         self,
@@ -40,11 +42,10 @@ class Cache:
             return Trainer(
                 replace(start, card=start.card.replace(scores={})), prepare(corpus, settings, start.task), settings
             )
-        key = input_settings(settings)
-        data = next((data for held, made, data in self._prepared if held is corpus and made == key), None)
-        if data is None:
-            data = prepare(corpus, settings)
-            self._prepared = [*self._prepared, (corpus, key, data)][-KEPT:]
+        key = id(corpus), input_settings(settings)
+        if key not in self._prepared:
+            self._prepared[key] = corpus, prepare(corpus, settings)
+        _, data = self._prepared[key]
         return Trainer(fresh_model(data, settings, most), data, settings, checks=2 * CHECKS if racing else CHECKS)
 
 

@@ -13,11 +13,12 @@ from seqviz.data.corpora import SLOW_BYTES, Source
 from seqviz.data.corpus import Corpus
 from seqviz.disk_cache import cached
 from seqviz.errors import InputError, lookup
+from seqviz.fields import controls
 from seqviz.formats.modelfile import Card
 from seqviz.model import Model, bundled
 from seqviz.nets.initialise import initialise
 from seqviz.nets.network import Network
-from seqviz.settings import Settings
+from seqviz.settings import SPECIAL, Settings
 from seqviz.tasks import task_named
 from seqviz.tasks.base import Task
 
@@ -29,6 +30,9 @@ def settings_for(data: Corpus | Source, **chosen: Any) -> Settings:
     """What the person chose, over what suits the data, over what suits the task."""
     task = task_named(data.task)
     settings = Settings(**{**task.defaults, **data.defaults, **chosen})
+    for name in sorted(chosen.keys() & task.ignores() & SPECIAL):
+        if getattr(settings, name) != Settings.model_fields[name].default:
+            raise InputError(f"{name} is not a setting of the task {task.name!r}. Leave it out.")
     if settings.bidirectional and (reason := task.sees_answer(settings)):
         raise InputError(reason)
     if settings.vectors and "vectors" not in chosen and chosen.keys() & BORROWED:
@@ -36,14 +40,8 @@ def settings_for(data: Corpus | Source, **chosen: Any) -> Settings:
     return settings
 
 
-def pick_device(name: str) -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    name = name.removesuffix("-graphs")
-    if name == "auto":
-        name = next(device for device, there in present.items() if there)
-    if not present[name]:
-        raise InputError(f"PyTorch finds no {name.upper()} device here. Use device 'cpu' or 'auto'.")
-    return torch.device(name)
+def settings_in(*groups: str) -> list[str]:
+    return [control.name for control in controls(Settings) if control.group in groups]
 
 
 @dataclass(frozen=True)
@@ -83,13 +81,13 @@ def prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Pre
 
 def input_settings(settings: Settings) -> tuple[object, ...]:
     """All of `settings` that `prepare` depends on."""
-    return settings.tokens, settings.vocabulary, settings.max_length, settings.vectors
+    return tuple(getattr(settings, name) for name in settings_in("Input") if name != "embedding")
 
 
 def _prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Prepared:
     task, vectors = (task, None) if task else fit_task(corpus, settings)
     train = task.examples(corpus.train, settings, training=True)
-    card = Card(data=corpus.name, credit=corpus.credit, samples=corpus.samples)
+    card = Card(data=corpus.name, credit=corpus.credit, samples=corpus.samples, report=corpus.report)
     return Prepared(task, train, task.examples(corpus.validation, settings), card, vectors)
 
 
@@ -108,6 +106,7 @@ def fresh_model(data: Prepared, settings: Settings, most: int | None = None) -> 
     span = int(np.percentile(data.train.lengths, 95))
     network = initialise(Network(architecture), settings.seed, settings.gate_bias, span, holding=settings.holding)
     network.requires_grad_(False)
+    data.task.initialise(network)
     if data.vectors is not None:
         network.tables[0].copy_(data.vectors)
     return Model(f"{data.card.data}-{settings.cell}", network, data.task, settings, data.card)

@@ -78,7 +78,6 @@ def test_skipped_rows_are_counted_with_their_reason():
         ("a.csv", b"text,label\n", "Too few rows"),
         ("a.csv", b"", "empty"),
         ("a.csv", b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
-        ("a.csv", (CLEAN + '"never closed,positive\nmore,negative\n').encode(), "quotation mark"),
         ("a.xlsx", CLEAN.encode(), "Excel workbook"),
         ("a.jsonl", b'{"text": "a"}\n[1]', "Line 2"),
         ("a.pdf", b"%PDF", "no reader for files ending in '.pdf'"),

@@ -22,7 +22,7 @@ def read_imdb(path: Path) -> Splits:
     with tarfile.open(path, "r:gz") as archive:
         for member in archive:
             if (match := _REVIEW.fullmatch(member.name)) and (file := archive.extractfile(member)):
-                text = file.read().decode().replace("<br />", " ")
+                text = file.read().decode()
                 rows.append((member.name, match[1], text, "positive" if match[2] == "pos" else "negative"))
     if not rows:
         raise ValueError("it holds no reviews")
