@@ -12,7 +12,7 @@ from seqviz.data.corpora import source
 from seqviz.data.corpus import Corpus, FileReport, Progress, quiet
 from seqviz.errors import InputError, lookup
 from seqviz.model import Model
-from seqviz.runs.datasets import catalogue
+from seqviz.runs import datasets
 from seqviz.runs.workspace import Workspace
 from seqviz.tasks.columns import Choices
 from seqviz.tasks.files import Data, OwnData
@@ -104,7 +104,9 @@ def open_corpus(
     header: bool | None = None,
 ) -> Corpus:
     if _is_name(data):
-        corpus = (catalogue(Workspace()).get(str(data)) or source(str(data))).load(paths.data(), progress)
+        workspace = Workspace()
+        own = datasets.find(workspace, str(data))
+        corpus = (datasets.catalogue(workspace)[own] if own else source(str(data))).load(paths.data(), progress)
         if task not in (None, corpus.task):
             raise InputError(f"{corpus.name} is data for the task {corpus.task!r}, not {task!r}. Leave the task out.")
         return corpus
@@ -127,7 +129,9 @@ def _tell(report: FileReport | None, progress: Progress) -> None:
 
 
 def _is_name(data: Data) -> bool:
-    return isinstance(data, str) and Path(data).name == data and not Path(data).suffix
+    if not isinstance(data, str) or Path(data).name != data:
+        return False
+    return not Path(data).suffix or (not Path(data).exists() and datasets.find(Workspace(), data) is not None)
 
 
 def _finish(trainer: Trainer, progress: Progress) -> Model:

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from seqviz.data.corpus import Corpus, Progress, quiet
+from seqviz.data.corpus import Corpus, FileReport, Progress, quiet
 from seqviz.data.downloads import Download
 from seqviz.disk_cache import cached
 from seqviz.errors import InputError, lookup
@@ -34,7 +34,16 @@ class Source:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     samples: tuple[str, ...] = ()
     sized: Callable[[int], "Source"] | None = None  # makes "recall-50" from "recall"
-    own: bool = False  # a person's data, kept in their workspace
+    folder: str = ""  # of a person's data, in their workspace
+    report: FileReport | None = None  # how their file was read
+
+    @property
+    def id(self) -> str:
+        return self.folder or self.name
+
+    @property
+    def own(self) -> bool:
+        return bool(self.folder)
 
     def is_ready(self, folder: Path) -> bool:
         """Whether it loads with no network."""
@@ -55,7 +64,7 @@ class Source:
             raise InputError(
                 f"Could not read {names} as {self.title} ({error}). Delete it to download it anew."
             ) from None
-        return Corpus(self.name, self.task, *splits, self.credit, self.defaults, self.samples)
+        return Corpus(self.name, self.task, *splits, self.credit, self.defaults, self.samples, report=self.report)
 
 
 @cache

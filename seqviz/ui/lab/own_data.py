@@ -1,65 +1,98 @@
-"""Bringing in a file: the columns found, a preview, and what was skipped."""
+"""Bringing in a file: what it leaves open, the columns, a preview, and how it was read."""
+
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
+from seqviz.data.corpus import Corpus
 from seqviz.runs import datasets
 from seqviz.runs.workspace import Workspace
 from seqviz.tasks import tasks
+from seqviz.tasks.columns import Columns, listed
 from seqviz.tasks.files import OwnData
-from seqviz.ui import forms
+from seqviz.ui import files, forms
 from seqviz.ui.lab import setup
 from seqviz.ui.text import friendly, plain
 
 PREVIEW = 8  # rows
+_ANY_TASK = "Labelled texts, plain text, tagged sentences, pairs to translate, a series or signals."
 
 
 def draw(workspace: Workspace) -> None:
     readers = {name: task for name, task in tasks().items() if task.roles}
+    titles = {"": "Tell from the file"} | {name: task.title for name, task in readers.items()}
     left, right = st.columns([1, 2], gap="medium")
-    task = left.selectbox("What to learn", readers, format_func=lambda name: readers[name].title, key="own-task")
-    left.caption(plain(readers[task].file_help))
-    limit = workspace.limits.upload_megabytes if workspace.limits else None
-    upload = right.file_uploader("CSV, TSV, Excel, JSON Lines or text", max_upload_size=limit, key="own-file")
-    path = "" if workspace.shared else right.text_input("Or the path of a file on this computer").strip().strip("\"'")
+    task = left.selectbox("What to learn", titles, format_func=titles.get, key="own-task", persist_state="session")
+    left.caption(plain(readers[task].file_help if task else _ANY_TASK))
+    with right:
+        limit = workspace.limits.upload_megabytes if workspace.limits else None
+        file: files.File | None = forms.upload("CSV, TSV, Excel, JSON Lines or text", "own-file", max_upload_size=limit)
+        if not workspace.shared:
+            path = st.text_input("Or the path of a file on this computer", key="own-path", persist_state="session")
+            file = file or (Path(path.strip().strip("\"'")).expanduser() if path.strip() else None)
     with friendly():
-        if upload or path:
-            key = (upload.file_id if upload else path, task)
-            if not upload or st.session_state.get("own-read", (None,))[0] != key:
-                with st.spinner("Reading the file…"):
-                    read = (
-                        OwnData.from_bytes(upload.getvalue(), upload.name, task) if upload else OwnData.of(path, task)
-                    )
-                st.session_state["own-read"] = key, read
-            _review(workspace, st.session_state["own-read"][1], str(key))
-    for name, source in datasets.catalogue(workspace).items():
+        if file and (data := files.opened(file, task or None, "own")):
+            _review(workspace, data, f"own-{files.identity(file)}-{data.task.name}-{data.sheet.title}")
+    for data_id, source in datasets.catalogue(workspace).items():
         if source.own:
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(f"**{plain(name)}** · {tasks()[source.task].title}")
-                if forms.confirmed("Delete", f"Delete the data {name}"):
-                    datasets.remove(workspace, name)
+            with st.container(horizontal=True, vertical_alignment="center"), friendly():
+                st.markdown(f"**{plain(source.name)}** · {tasks()[source.task].title}")
+                forms.rename(source.name, partial(datasets.rename, workspace, data_id), data_id)
+                if forms.confirmed("Delete", f"Delete the data {source.name}", key=f"delete-{data_id}"):
+                    datasets.remove(workspace, data_id)
                     st.rerun()
 
 
 def _review(workspace: Workspace, data: OwnData, key: str) -> None:
-    names, found, chosen = list(data.sheet.cells), data.columns(), {}
-    with st.container(horizontal=True):
-        for role in data.task.roles:
-            start = names.index(found[role]) if role in found else None
-            if column := st.selectbox(f"Column of the {role}", names, start, key=f"own-{key}-{role}"):
-                chosen[role] = column
     st.dataframe(data.sheet.cells.head(PREVIEW), hide_index=True)
-    corpus = data.corpus(chosen)
-    train, validation, test = (f"{len(rows):,}" for rows in (corpus.train, corpus.validation, corpus.test))
-    st.markdown(
-        f"{train} rows to train on, {validation} to validate and {test} to test. {plain(_classes(corpus.train))}"
-    )
-    for why, count in corpus.skipped.items():
-        st.warning(plain(f"Skipped {count:,} of the rows: {why}."))
+    key = f"{key}-{list(data.sheet.cells)}"
+    answered = files.asking(lambda answers: (answers, data.columns(answers)), key)
+    if answered is None:
+        return
+    answers, columns = answered
+    chosen = _changed_columns(data, columns, set(answers), f"{key}-{answers}")
+    read = partial(data.corpus, answers | chosen)
+    corpus = files.remembered("own-corpus", f"{key}-{answers}-{chosen}", None, read)
+    assert corpus.report is not None
+    files.report(corpus.report)
+    st.markdown(plain(_split(corpus)))
     if st.button("Use this data", type="primary"):
         setup.use(datasets.add(workspace, corpus))
-        forms.open_section("Set up", "Set up")
         st.rerun()
+
+
+def _changed_columns(data: OwnData, columns: Columns, asked: set[str], key: str) -> Columns:
+    """A chooser for each role that was not asked about, and what the person has changed in them."""
+    names, changed = list(data.sheet.cells), Columns()
+    with st.container(horizontal=True):
+        for name, role in data.task.roles.items():
+            if name in asked:
+                continue
+            usual = listed(columns.get(name))
+            box = {"label": f"Column of the {name}", "key": f"{key}-{name}", "persist_state": "session"}
+            if role.several:
+                picked = tuple(st.multiselect(options=names, default=usual, placeholder="None", **box))
+            else:
+                options = [*names, ""] if role.optional else names
+                start = options.index(usual[0] if usual else "")
+                picked = listed(st.selectbox(options=options, index=start, format_func=_or_none, **box) or None)
+            if picked != usual:
+                changed[name] = picked
+    return changed
+
+
+def _or_none(column: str) -> str:
+    return column or "None"
+
+
+def _split(corpus: Corpus) -> str:
+    """A task that reads numbers has its own note on this, since its rows are not its examples."""
+    if tasks()[corpus.task].reads_numbers:
+        return ""
+    train, validation, test = (f"{len(rows):,}" for rows in (corpus.train, corpus.validation, corpus.test))
+    return f"{train} rows to train on, {validation} to validate and {test} to test. {_classes(corpus.train)}"
 
 
 def _classes(rows: pd.DataFrame) -> str:
