@@ -4,14 +4,12 @@ import os
 import runpy
 import socket
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from seqviz import paths
 from seqviz.cli import app
-from seqviz.errors import lookup
 
 _CLASSROOM = ("--server.headless=true", "--server.maxUploadSize=20", "--client.showErrorDetails=none")
 
@@ -34,16 +32,11 @@ def serve_class(
     offer: Annotated[list[str] | None, typer.Option(help="A model of yours for everyone, read-only.")] = None,
 ) -> None:
     """Serve a class. Each visitor gets a private workspace, and training goes through a queue."""
-    from seqviz.model import Model
-    from seqviz.runs.workspace import Workspace
+    from seqviz.api.offering import copy_offered
 
-    own = Workspace().files()
-    files = [
-        Path(name).resolve() if Path(name).is_file() else lookup(own, name, "model").resolve() for name in offer or ()
-    ]
-    for file in files:
-        Model.open(file)  # a bad one is refused now, not in front of the class
-    os.environ["SEQVIZ_OFFER"] = os.pathsep.join(map(str, files))
+    os.environ["SEQVIZ_OFFER"] = os.pathsep.join(
+        map(str, copy_offered(offer or (), paths.home() / "offered" / str(port)))
+    )
     hosts = [f"--server.allowedHosts={name}" for name in host or ["*"]]
     # Left to itself, Streamlit would ask a public service for this machine's address, only to print it.
     shown = host[0] if host else socket.gethostname() if address == "0.0.0.0" else address

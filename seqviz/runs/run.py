@@ -66,6 +66,11 @@ class Status(Spec):
     def active(self) -> bool:
         return self.state in ("waiting", "running")
 
+    @property
+    def can_resume(self) -> bool:
+        """A run that diverged would do so again, from the same checkpoint on the same batches."""
+        return self.state in ("stopped", "failed") and not self.message.startswith("Training diverged")
+
 
 @dataclass(frozen=True)
 class Run:

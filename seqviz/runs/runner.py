@@ -95,6 +95,9 @@ class Runner:
         self._report(message="Scoring on the test data")
         # A stopped run keeps the model that was on show; a finished one, the best that it passed through.
         model = scored(replace(trainer.result() if finished else trainer.current(), name=plan.name), corpus)
+        if not finished:
+            stopped = f"Its training was stopped at update {trainer.update:,} of {trainer.total:,}."
+            model = replace(model, card=model.card.replace(notes=(*model.card.notes, stopped)))
         model.save(run.model_file)
         if plan.with_baseline:
             self._tell(baseline=bag_of_words(corpus, plan.settings))

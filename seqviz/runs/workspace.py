@@ -132,9 +132,9 @@ class Workspace:
 
     def remove(self, model: str) -> None:
         with self.lock():
-            path = self._own(model, "deleted").path
-            paths.remove(path)
-            paths.remove(path.with_suffix(".name"))
+            entry = self._own(model, "deleted")
+            for path in (entry.path, entry.path.with_suffix(".name"), self.home / "imports" / entry.id):
+                paths.remove(path)
 
     def _own(self, model: str, action: str) -> Entry:
         entry = self.find(model)

@@ -1,21 +1,23 @@
 """A fair race between cells: who runs, and what may be said of the result."""
 
 import itertools
+import sys
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import pandas as pd
 
+from seqviz import paths
 from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
 from seqviz.errors import InputError, lookup, unknown
-from seqviz.nets.architecture import Architecture
 from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Network
 from seqviz.settings import Settings
-from seqviz.training.setup import settings_for
+from seqviz.training.setup import fit_task, input_settings, settings_for
 
 Match = Literal["parameters", "units"]
 CLASSIC = ("rnn", "gru", "lstm")
@@ -50,30 +52,45 @@ def entrants(
     count = len(data) * pd.Series([len(values) for values in axes.values()], dtype=float).prod()
     if not 1 <= count <= MAX_RUNS:
         raise InputError(f"That makes {count:,.0f} runs. A race takes 1 to {MAX_RUNS}: change the cells or seeds.")
-    field = []
+    field, counters = [], {}
     for one, values in itertools.product(data, itertools.product(*axes.values())):
         tags = dict(zip(axes, values, strict=True))
         settings = settings_for(one, **{**chosen, **tags})
-        field.append(Entrant(one, matched(settings) if match == "parameters" else settings, {"data": one.name, **tags}))
+        if match == "parameters":
+            key = one.name, input_settings(settings)
+            if key not in counters:
+                counters[key] = _counter(one, settings)
+            settings = matched(settings, counters[key])
+        field.append(Entrant(one, settings, {"data": one.name, **tags}))
     return field
 
 
-def matched(settings: Settings) -> Settings:
-    """`settings` with as many units as give its recurrent layers the parameters of an LSTM of the size asked for."""
+def matched(settings: Settings, parameters: Callable[[Settings], int]) -> Settings:
+    """`settings` with as many units as give the network the `parameters` that it would have with LSTM cells."""
     sizes = [layer.units for layer in settings.stack]
 
     def scaled(first: int) -> Settings:
         units = tuple(min(2048, max(1, round(size * first / sizes[0]))) for size in sizes)
         return settings.replace(hidden=units if isinstance(settings.hidden, tuple) else units[0])
 
-    def parameters(s: Settings) -> int:
-        return Network.outline(
-            Architecture(features=s.embedding or min(s.vocabulary, 64), layers=s.stack, decoder=(), dense=())
-        ).size
+    target = parameters(settings.replace(cell="lstm", activation="tanh"))
+    above = 1 + bisect_left(range(1, 2048), target, key=lambda first: parameters(scaled(first)))
+    return min(scaled(above), scaled(max(1, above - 1)), key=lambda near: abs(parameters(near) - target))
 
-    target = parameters(settings.replace(cell="lstm"))
-    above = 1 + bisect_left(range(1, 4 * sizes[0]), target, key=lambda first: parameters(scaled(first)))
-    return min(scaled(above), scaled(max(1, above - 1)), key=lambda s: abs(parameters(s) - target))
+
+def _counter(data: Source | Corpus, settings: Settings) -> Callable[[Settings], int]:
+    """Counts the parameters of the very network that would be trained on `data` with these input settings."""
+    task, vectors = fit_task(data.load(paths.data()) if isinstance(data, Source) else data, settings)
+    borrowed = {} if vectors is None else {"embedding": vectors.shape[1]}
+
+    @cache
+    def parameters(chosen: Settings) -> int:
+        try:
+            return Network.outline(task.architecture(chosen.replace(**borrowed))).size
+        except InputError:  # past the limit on a network's size
+            return sys.maxsize
+
+    return lambda chosen: parameters(chosen.replace(seed=0))
 
 
 def verdict(results: pd.DataFrame, metric: str, higher_is_better: bool = True) -> str:

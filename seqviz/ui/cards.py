@@ -8,10 +8,14 @@ import pandas as pd
 import streamlit as st
 
 from seqviz.charts import palette
+from seqviz.fields import controls
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.summary import summary
 from seqviz.runs.workspace import Entry
+from seqviz.settings import Settings
 from seqviz.tasks import tasks
+from seqviz.tasks.scores import score_table, shortfall
+from seqviz.ui import files
 from seqviz.ui.forms import cell_title
 from seqviz.ui.text import plain, score_text
 
@@ -56,7 +60,37 @@ def table(rows: pd.DataFrame, **arguments: Any) -> None:
     st.dataframe(rows, hide_index=True, column_config=counts, placeholder="–", **arguments)
 
 
-def card(entry: Entry) -> None:
+def settings(chosen: Settings, task: str) -> None:
+    """Those that the task uses, a line for each group."""
+    groups: dict[str, list[str]] = {}
+    for control in controls(Settings):
+        if control.name not in tasks()[task].ignores():
+            value = getattr(chosen, control.name)
+            shown = ("yes" if value else "no") if control.kind == "boolean" else cell_title(str(value or 0))
+            groups.setdefault(control.group, []).append(
+                f"{control.title} **{plain('none' if value is None else shown)}**"
+            )
+    for group, members in groups.items():
+        st.markdown(f":gray[{group}:] {' · '.join(members)}")
+
+
+def _scores(task: str, data: str, scores: dict[str, float]) -> None:
+    """One test set's scores beside their baselines. Those by class or step are folded away."""
+    rows = score_table(tasks()[task], scores)
+    for column in rows.columns.drop(["measure", "part"]):
+        pairs = zip(rows["measure"], rows[column], strict=True)
+        rows[column] = [None if pd.isna(value) else score_text(measure, value) for measure, value in pairs]
+    is_overall = rows["part"] == ""
+    st.markdown(f"**Test scores on {plain(data)}**")
+    table(rows[is_overall].drop(columns="part"))
+    if warning := shortfall(tasks()[task], scores):
+        st.warning(plain(warning))
+    if not is_overall.all():
+        with st.expander("In detail"):
+            table(rows[~is_overall].dropna(axis=1, how="all"))
+
+
+def card(entry: Entry, trained_with: Settings | None) -> None:
     about = entry.card
     left, right = st.columns([3, 2], gap="medium")
     with left:
@@ -64,14 +98,14 @@ def card(entry: Entry) -> None:
         st.markdown(plain(f"Trained on {about.data}; {size}." if about.data else f"{size}."))
         if about.credit:
             st.caption(plain(about.credit))
-        scores = [
-            (data, metric.replace("_", " "), score_text(metric, value))
-            for data, found in about.scores.items()
-            for metric, value in found.items()
-        ]
-        if scores:
-            table(pd.DataFrame(scores, columns=["test data", "measure", "score"]))
+        for data, scores in about.scores.items():
+            _scores(entry.task, data, scores)
+        if about.report:
+            files.report(about.report)
         if about.notes:
             st.markdown("**Good to know**\n" + "".join(f"\n- {plain(note)}" for note in about.notes))
+        if trained_with:
+            with st.expander("Settings"):
+                settings(trained_with, entry.task)
     with right:
         layers(entry.architecture)

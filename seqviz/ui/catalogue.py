@@ -42,7 +42,7 @@ def one_model(workspace: Workspace, entry: Entry, model: Model) -> None:
             forms.rename(entry.name, partial(workspace.rename, entry.id), entry.id)
             if forms.confirmed("Delete", f"Delete {entry.name} for good", f"delete-{entry.id}"):
                 _delete(workspace, entry)
-    cards.card(entry)
+    cards.card(entry, model.settings)
 
 
 def _delete(workspace: Workspace, entry: Entry) -> None:

@@ -1,6 +1,6 @@
 """Widgets made from a declaration of settings, and widgets that show a value kept elsewhere."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,12 @@ from seqviz.errors import InputError
 from seqviz.fields import Control
 from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import MAX_NAME
+from seqviz.settings import TRAINABLE
+from seqviz.training.race import CLASSIC
 from seqviz.ui import view
 from seqviz.ui.text import plain
+
+CELL_CHOICES = (*CLASSIC, *(cell for cell in TRAINABLE if cell not in CLASSIC))
 
 
 def bound(key: str, value: Any, changed: Callable[[Any], None], argument: str = "value") -> dict[str, Any]:
@@ -36,6 +40,15 @@ def bound_choice(
 def named_choice(key: str, value: Any, changed: Callable[[Any], None], names: Mapping[Any, str]) -> dict[str, Any]:
     """`bound_choice` among ids, shown by name. A browser knows an option by its name, so a new name makes a new box."""
     return {**bound_choice(key, value, changed, names, label=names.get(value)), "format_func": names.__getitem__}
+
+
+def named_choices(
+    key: str, values: Sequence[Any], changed: Callable[[list[Any]], None], names: Mapping[Any, str]
+) -> dict[str, Any]:
+    """`named_choice`, for a multiselect."""
+    ids = {name: each for each, name in names.items()}
+    keep = bound(key, [names[each] for each in values], lambda picked: changed([ids[n] for n in picked]), "default")
+    return {"options": list(ids), **keep}
 
 
 def linked(name: str, default: Any, argument: str = "value", **allowed: Any) -> dict[str, Any]:
@@ -71,22 +84,38 @@ def cell_title(name: str) -> str:
     return CELLS[name].title if name in CELLS else name
 
 
-def widget(control: Control, value: Any, key: str, **extra: Any) -> Any:
-    """The right widget for one setting, starting at `value`."""
-    common = {"label": control.title, "help": control.help, "key": key, "persist_state": "session", **extra}
-    if control.kind == "boolean":
-        return st.toggle(value=value, **common)
+def widget(control: Control, value: Any, key: str, changed: Callable[[Any], None] | None = None, **extra: Any) -> Any:
+    """The right widget for one setting, starting at `value`, or with `changed` bound to it.
+
+    A bound number has no limits here. A box would drop what is outside them without a word; the declaration says why.
+    """
+    common = {"label": control.title, "help": control.help, **extra}
+    kept = {"key": key, "persist_state": "session"}
     if control.choices:
+        choices = [*CELL_CHOICES] if control.name == "cell" else control.choices
+        start = {"options": choices, "index": choices.index(value), **kept}
         return st.selectbox(
-            options=control.choices, index=control.choices.index(value), format_func=cell_title, **common
+            format_func=cell_title, **common, **bound_choice(key, value, changed, choices) if changed else start
         )
     if control.kind == "sizes":
-        return st.text_input(value=", ".join(map(str, value if isinstance(value, tuple | list) else [value])), **common)
-    number: Any = int if control.kind == "integer" else float
-    low, high = (None if edge is None else number(edge) for edge in (control.low, control.high))
+        value = ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    number: Any = {"integer": int, "number": float}.get(control.kind)
+    value = number(value) if number else value
+    common |= bound(key, value, changed) if changed else {"value": value, **kept}
+    if not number:
+        return st.toggle(**common) if control.kind == "boolean" else st.text_input(**common)
+    low, high = (None if edge is None or changed else number(edge) for edge in (control.low, control.high))
     step = 1 if number is int else 0.001 if 0 < value < 0.05 else 0.05
-    shown = "%d" if number is int else "%g"
-    return st.number_input(min_value=low, max_value=high, value=number(value), step=step, format=shown, **common)
+    return st.number_input(min_value=low, max_value=high, step=step, format="%d" if number is int else "%g", **common)
+
+
+def can_show(control: Control, value: Any) -> bool:
+    """Whether the setting's widget can hold `value`, which may come from a link."""
+    if control.choices:
+        return value in control.choices
+    if control.kind in ("integer", "number"):
+        return type(value) in (int, float) and abs(value) < 2**53
+    return isinstance(value, {"boolean": bool, "sizes": str | int | list}.get(control.kind, str))
 
 
 def upload(label: str, key: str, **arguments: Any) -> UploadedFile | None:

@@ -1,53 +1,48 @@
 """The race between cells, and the memory chart."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 import streamlit as st
 
 from seqviz.charts.training import memory_chart, race_curves
 from seqviz.runs.datasets import catalogue
 from seqviz.runs.races import BIASES, GAPS, Race, gap_of, memory_sweep
+from seqviz.runs.run import Run, Status
 from seqviz.runs.workspace import Workspace
-from seqviz.settings import TRAINABLE
 from seqviz.tasks import tasks
 from seqviz.training.race import CLASSIC, Entrant, entrants, verdict
 from seqviz.training.setup import settings_for
-from seqviz.ui import caches, cards, forms, retrain, side_by_side
+from seqviz.ui import caches, cards, forms, retrain, run_status, side_by_side, view
 from seqviz.ui.text import friendly, plain
 
 _BIAS_TITLES = {"default": "PyTorch's default gate biases", "chrono": "Gate biases set for long memory (chrono)"}
+_AXES = {"update": "By updates", "seconds": "By seconds"}
 
 
 def race(workspace: Workspace) -> None:
     sources = catalogue(workspace)
-    keep: dict[str, Any] = {"persist_state": "session"}
+    data = view.value("data", "recall", among=sources)
+    source = sources[data]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.selectbox(
-            "Data",
-            sources,
-            list(sources).index("recall"),
-            lambda n: retrain.data_title(workspace, sources[n]),
-            "race-data",
-            **keep,
-        )
-        cells = st.pills(
-            "Cells",
-            TRAINABLE,
-            selection_mode="multi",
-            default=CLASSIC,
-            format_func=forms.cell_title,
-            key="race-cells",
-            **keep,
-        )
+        titles = retrain.data_titles(workspace, sources)
+        st.selectbox("Data", **forms.named_choice("race-data", data, partial(view.set_value, "data"), titles))
+        cells = [cell for cell in forms.CELL_CHOICES if cell in view.value("cells", list(CLASSIC))]
+        keep = forms.bound("race-cells", cells, partial(view.set_value, "cells"), "default")
+        st.pills("Cells", forms.CELL_CHOICES, selection_mode="multi", format_func=forms.cell_title, wrap=True, **keep)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         about = "Equal parameters gives the simpler cells more units."
-        match = st.selectbox("Equal in", ["parameters", "units"], help=about, key="race-match", width=130, **keep)
-        seeds = st.number_input("Seeds", 1, 10, 3, key="race-seeds", width=110, **keep)
-        usual, about = settings_for(sources[name]).holding, "Start its weights so that they hold the state."
-        holding = st.toggle("Help the simple RNN", usual, f"race-holding-{usual}", about, **keep)
-        _buttons(workspace, "race", "Race", lambda: entrants([sources[name]], cells, seeds, match, holding=holding))
-    _follow(workspace, "race", _race_view, "Press Race to train each cell on the same batches, with several seeds.")
+        match = st.selectbox("Equal in", help=about, width=130, **forms.linked_choice("match", ["parameters", "units"]))
+        seeds = st.number_input("Seeds", step=1, width=110, **forms.linked("seeds", 3, within=(-(10**9), 10**9)))
+        keep = forms.linked("holding", settings_for(source).holding)
+        holding = st.toggle("Help the simple RNN", help="Start its weights so that they hold the state.", **keep)
+
+        def field() -> list[Entrant]:
+            caches.corpus(workspace, source)  # with a progress bar, if it has to be downloaded
+            return entrants([source], cells, seeds, match, holding=holding)
+
+        last = _button(workspace, "race", "Race", field)
+    _follow(last, _race_view, "Press Race to train each cell on the same batches, with several seeds.")
 
 
 def memory(workspace: Workspace) -> None:
@@ -56,46 +51,37 @@ def memory(workspace: Workspace) -> None:
         st.markdown(
             "**How long a gap can each cell remember across?** It reads a colour, then filler, then names the colour."
         )
-        _buttons(workspace, "memory", "Measure", lambda: memory_sweep(gaps, seeds))
-    _follow(
-        workspace,
-        "memory",
-        _memory_view,
-        "Press Measure to train each cell at each gap. The chart fills as they finish.",
-    )
+        last = _button(workspace, "memory", "Measure", lambda: memory_sweep(gaps, seeds))
+    _follow(last, _memory_view, "Press Measure to train each cell at each gap. The chart fills as they finish.")
 
 
-def _buttons(workspace: Workspace, kind: str, label: str, field: Callable[[], Sequence[Entrant]]) -> None:
-    pool, last = caches.pool(), Race.latest(workspace, kind, caches.pool().status)
-    pool.warm(pool.size)
+def _button(workspace: Workspace, kind: str, label: str, field: Callable[[], Sequence[Entrant]]) -> Race | None:
+    """Starts a race of this kind or stops the one that is going, and returns the latest."""
+    pool, last = caches.pool(), Race.latest(workspace, kind, run_status.status_of)
     if last and last.active:
         if st.button("Stop", key=f"{kind}-stop"):
             pool.stop([run for run, _, _ in last.runs])
     elif st.button(label, type="primary", key=f"{kind}-start"):
-        pool.admit(workspace, len(entered := field()))
-        pool.submit(Race.create(workspace, kind, entered, baseline=kind == "race"))
-        st.rerun()
-
-
-def _follow(workspace: Workspace, kind: str, view: Callable[[Race], None], empty: str) -> None:
-    first = Race.latest(workspace, kind, caches.pool().status)
-    going = bool(first and first.active)
-
-    @st.fragment(run_every=1.0 if going else None)
-    def draw() -> None:
-        now = Race.latest(workspace, kind, caches.pool().status)
-        if now is None:
-            st.info(empty, icon=":material/flag:")
-        elif going and not now.active:
+        with friendly():
+            pool.admit(workspace, len(entered := field()))
+            pool.submit(Race.create(workspace, kind, entered, baseline=kind == "race"))
             st.rerun()
-        else:
-            with friendly():
-                if now.active:
-                    waiting = now.runs[0][2].message if not now.done else ""
-                    st.progress(now.done, plain(waiting or f"Training {len(now.runs)} models"))
-                view(now)
+    return last
 
-    draw()
+
+def _follow(last: Race | None, show: Callable[[Race], None], empty: str) -> None:
+    if last is None:
+        st.info(empty, icon=":material/flag:")
+        return
+
+    def draw(statuses: dict[Run, Status]) -> None:
+        now = Race([(run, plan, statuses[run]) for run, plan, _ in last.runs])
+        if now.active:
+            waiting = now.runs[0][2].message if not now.done else ""
+            st.progress(now.done, plain(waiting or f"Training {len(now.runs)} models"))
+        show(now)
+
+    run_status.follow([run for run, _, _ in last.runs], draw)
 
 
 def _race_view(race: Race) -> None:
@@ -103,26 +89,26 @@ def _race_view(race: Race) -> None:
     task, results = tasks()[plan.task], race.results()
     if not race.active:
         st.markdown(f"**{verdict(results, task.metric, task.higher_is_better)}** Data: {plain(plan.data)}.")
+    keep = forms.linked("against", "update", "default", among=_AXES)
     against = st.segmented_control(
-        "Against",
-        ["update", "seconds"],
-        default="update",
-        required=True,
-        key="race-against",
-        format_func=lambda axis: f"By {axis.removesuffix('s')}s",
-        label_visibility="collapsed",
+        "Against", _AXES, required=True, format_func=_AXES.__getitem__, label_visibility="collapsed", **keep
     )
     baseline = next((status.baseline for _, _, status in race.runs if status.baseline is not None), None)
     st.altair_chart(race_curves(race.checks(), task.metric, against, baseline))
     if race.active:
         return
-    if task.metric in results and st.button("Open the models side by side", type="primary"):
-        side_by_side.show(race.keep_models())
-        st.rerun()
+    if race.seeds:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            seed = st.selectbox("Seed", width=90, **forms.linked_choice("seed", race.seeds))
+            if st.button("Open the models side by side", type="primary"):
+                side_by_side.show(race.keep_models(seed))
+                st.rerun()
     shown = results.drop(columns="data").assign(
-        cell=results["cell"].map(forms.cell_title), units=results["units"].map(str)
+        cell=results["cell"].map(forms.cell_title),
+        units=results["units"].map(str),
+        device=[status.device.upper() or None for _, _, status in race.runs],
     )
-    cards.table(shown.dropna(axis=1, how="all").round(3))
+    cards.table(shown.filter(regex="^[^:]*$").dropna(axis=1, how="all").round(3))  # without the scores by class
 
 
 def _memory_view(race: Race) -> None:

@@ -1,5 +1,7 @@
 """Retraining from the sidebar, and the run that the pages follow while it learns."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -7,16 +9,15 @@ import streamlit as st
 from seqviz.charts.training import loss_sparkline
 from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
-from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.runs.datasets import catalogue
 from seqviz.runs.run import Run, Status, survey
 from seqviz.runs.workspace import Entry, Workspace
-from seqviz.settings import TRAINABLE, Settings
+from seqviz.settings import Settings
 from seqviz.tasks import tasks
 from seqviz.training.setup import settings_for
-from seqviz.ui import caches, forms, selection, view
-from seqviz.ui.text import friendly, plain, score_text
+from seqviz.ui import caches, forms, run_status, selection, view
+from seqviz.ui.text import friendly, plain
 
 SIZES = (8, 16, 32, 64, 128, 256)
 state = st.session_state
@@ -43,6 +44,13 @@ def start(
     return run
 
 
+def resume(run: Run) -> None:
+    caches.pool().admit(run.workspace)
+    run.reopen()
+    caches.pool().submit([run])
+    watch(run)
+
+
 def watch(run: Run) -> None:
     """Show the run's model as it learns, on an example of its own data, and then its result."""
     state["watched"] = run
@@ -65,7 +73,7 @@ def settle(workspace: Workspace) -> None:
     run = Run.find(workspace, view.current().run)
     if run is None:
         view.notice("The run that was learning is not here, so another model is shown.")
-    elif _status(run).active:
+    elif run_status.status_of(run).active:
         state["watched"] = run
         return
     elif result := run.model:
@@ -90,92 +98,68 @@ def model_so_far(run: Run | None) -> Model | None:
 
 
 def panel(workspace: Workspace, chosen: Entry) -> None:
-    sources = catalogue(workspace, chosen.task)
-    if not sources:
-        return
+    """The controls, if the task can be trained, and the run that is going or that this task last had."""
     run, status = _watched()
-    busy = status.active
-    st.subheader("Retrain", anchor=False)
-    names, usual = list(sources), tasks()[chosen.task].corpus
-    first = (
-        chosen.card.data
-        if chosen.card.data in sources and sources[chosen.card.data].is_ready(workspace.data)
-        else usual
+    if sources := catalogue(workspace, chosen.task):
+        st.subheader("Retrain", anchor=False)
+        source, cell, hidden = _ask(workspace, chosen, sources)
+        left, right = st.columns(2, gap="xsmall")
+        with friendly():
+            pressed = left.button("Train", type="primary", width="stretch", disabled=status.active, key="retrain")
+            if right.button("Stop", width="stretch", disabled=not status.active, key="retrain-stop") and run:
+                caches.pool().stop([run])
+            if pressed:
+                start(workspace, source, settings_for(source, cell=cell, hidden=hidden))
+                st.rerun()
+    if run and (status.active or run.plan.task == chosen.task):
+        is_elsewhere = status.active and view.current().run != run.id
+        if is_elsewhere and st.button(plain(f"Watch {run.plan.name} learn"), icon=":material/visibility:"):
+            watch(run)
+            view.go("explore")
+        run_status.follow([run], partial(_progress, run, run.plan.settings.cell), every=0.3)
+
+
+def progress(status: Status, run: Run | None = None) -> None:
+    run_status.line(run or state["watched"], status)
+
+
+def data_titles(workspace: Workspace, sources: Mapping[str, Source]) -> dict[str, str]:
+    return {
+        data_id: source.title if source.is_ready(workspace.data) else f"{source.title} (download)"
+        for data_id, source in sources.items()
+    }
+
+
+def _ask(workspace: Workspace, chosen: Entry, sources: Mapping[str, Source]) -> tuple[Source, str, int]:
+    """The data, cell and units. The data is at first the chosen model's, if that needs no download."""
+    ready = (
+        key for key, source in sources.items() if source.name == chosen.card.data and source.is_ready(workspace.data)
     )
+    key = f"retrain-data-{chosen.task}"
+    wanted = [state.get(key), *ready, tasks()[chosen.task].corpus, *sources]
+    data = next(filter(sources.__contains__, wanted))
     left, right = st.columns(2, gap="xsmall")
-    cell = left.selectbox(
-        "Cell", TRAINABLE, TRAINABLE.index("lstm"), forms.cell_title, "retrain-cell", persist_state="session"
-    )
-    name = st.selectbox(
-        "Data",
-        names,
-        names.index(first) if first in sources else 0,
-        format_func=lambda name: data_title(workspace, sources[name]),
-        key=f"retrain-data-{chosen.task}",
-        persist_state="session",
-    )
-    suited = settings_for(sources[name]).stack[0].units
+    cells = forms.CELL_CHOICES
+    cell = left.selectbox("Cell", cells, cells.index("lstm"), forms.cell_title, "retrain-cell", persist_state="session")
+    titles = data_titles(workspace, sources)
+    st.selectbox("Data", **forms.named_choice("retrain-data", data, lambda new: state.update({key: new}), titles))
+    suited = settings_for(sources[data]).stack[0].units
     sizes = sorted({*SIZES, suited})
     hidden = right.selectbox(
         "Units", sizes, sizes.index(suited), key=f"retrain-units-{suited}", persist_state="session"
     )
-    left, right = st.columns(2, gap="xsmall")
-    if left.button("Train", type="primary", width="stretch", disabled=busy, key="retrain"):
-        with friendly():
-            start(workspace, sources[name], settings_for(sources[name], cell=cell, hidden=hidden))
-            st.rerun()
-    if right.button("Stop", width="stretch", disabled=not busy, key="retrain-stop") and run:
-        with friendly():
-            caches.pool().stop([run])
-    if run and (busy or run.plan.task == chosen.task):
-        st.fragment(_progress, run_every=0.3 if busy else None)(run, busy)
+    return sources[data], cell, hidden
 
 
-def data_title(workspace: Workspace, source: Source) -> str:
-    return source.title if source.is_ready(workspace.data) else f"{source.title} (download)"
-
-
-def progress(status: Status, run: Run | None = None) -> None:
-    """A bar with the time left while a run is going; after it, how it ended."""
-    if status.active:
-        left = f"{_duration(status.seconds_left)} left" if status.seconds_left is not None else "Training"
-        st.progress(status.done, plain(status.message or f"{left} on the {'CPU' if status.device == 'cpu' else 'GPU'}"))
-    elif status.state == "failed":
-        st.error(plain(status.message))
-    else:
-        scores = [f"test {name} {score_text(name, value)}" for name, value in list(status.scores.items())[:1]]
-        saved = f"Saved as {', '.join([result.name, *scores])}." if run and (result := run.model) else ""
-        st.caption(plain(f"{status.message} {saved}"))
-
-
-def _progress(run: Run, was_going: bool) -> None:
-    status = _status(run)
-    if was_going and not status.active:
-        st.rerun()
-    progress(status, run)
+def _progress(run: Run, cell: str, statuses: dict[Run, Status]) -> None:
+    status = statuses[run]
+    run_status.line(run, status)
     if status.history:
-        st.vega_lite_chart(*loss_sparkline(status.history, run.plan.settings.cell), key="retrain-loss")
-    previews(status)
-
-
-def previews(status: Status) -> None:
-    """What a model that writes can write so far."""
-    for caption, sample in status.previews.items():
-        st.caption(f"**{plain(caption)}** {plain(sample)}")
+        st.vega_lite_chart(*loss_sparkline(status.history, cell), key="retrain-loss")
+    run_status.previews(status)
 
 
 def _watched() -> tuple[Run | None, Status]:
     """The run that this tab last started or followed."""
     run: Run | None = state.get("watched")
-    return (run, _status(run)) if run and run.exists else (None, Status(state="done"))
-
-
-def _status(run: Run) -> Status:
-    try:
-        return caches.pool().status(run) if run.exists else Status(state="failed", message="The run was deleted.")
-    except InputError as error:
-        return Status(state="failed", message=str(error))
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+    return (run, run_status.status_of(run)) if run and run.exists else (None, Status(state="done"))

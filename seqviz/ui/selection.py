@@ -1,5 +1,6 @@
 """The view's model and input, held against what the workspace has."""
 
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -60,12 +61,22 @@ def is_example(text: str | None) -> bool:
 
 
 def first_of(workspace: Workspace, task: str) -> str:
-    """The model that a task opens on: the one last chosen, else the teacher's, else a bundled LSTM."""
+    """The model that a task opens on: the one last chosen, else the teacher's, else the plainest to show."""
     known = {model_id: each for model_id, each in entries(workspace).items() if each.task == task}
-    lstms = [model_id for model_id, each in reversed(known.items()) if each.bundled and model_id.endswith("lstm")]
+
+    def merit(each: Entry) -> tuple[bool, bool, int, bool, bool]:
+        cell = each.architecture.layers[0].cell
+        can_write = not each.architecture.looks_ahead
+        return each.bundled, can_write, len(family(each, known.values())), cell == "lstm", cell == "gru"
+
     offered = [path.stem for path in workspace.offered]
-    usual = [state.get(f"last-model-{task}"), *offered, FIRST_MODEL, *lstms, *known]
+    usual = [state.get(f"last-model-{task}"), *offered, FIRST_MODEL, *sorted(known, key=lambda i: merit(known[i]))[-1:]]
     return str(next(filter(known.__contains__, usual), FIRST_MODEL))
+
+
+def family(member: Entry, among: Iterable[Entry]) -> list[Entry]:
+    """The models that learned from the same data."""
+    return [each for each in among if each.card.data == member.card.data]
 
 
 def text(*task_and_samples: Any) -> str:

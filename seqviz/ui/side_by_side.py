@@ -15,11 +15,9 @@ MOST = 4
 
 
 def picker(workspace: Workspace, chosen: Entry) -> None:
-    alike = _alike(workspace, chosen)
-    ids = {entry.name: entry.id for entry in alike.values()}
-    names = [entry.name for entry in _compared(workspace, chosen)]
-    keep = forms.bound("pick-models", names, lambda picked: _compare([ids[name] for name in picked]), "default")
-    st.multiselect("Models", list(ids), placeholder="Choose two to four", wrap=True, **keep)
+    names = {entry.id: entry.name for entry in _alike(workspace, chosen).values()}
+    keep = forms.named_choices("pick-models", [entry.id for entry in _compared(workspace, chosen)], _compare, names)
+    st.multiselect("Models", placeholder="Choose two to four", wrap=True, **keep)
 
 
 def draw(workspace: Workspace, chosen: Model) -> None:
@@ -77,9 +75,10 @@ def _compared(workspace: Workspace, chosen: Entry) -> list[Entry]:
 
 
 def _siblings(alike: list[Entry], chosen: Entry) -> list[Entry]:
-    """The models that learned from the same data; or else the chosen one, with the bundled ones."""
-    family = [entry for entry in alike if entry.card.data == chosen.card.data]
-    pool = family if len(family) > 1 else [entry for entry in alike if entry.bundled]
-    cells = list(CELLS)
-    pool.sort(key=lambda entry: (cells.index(entry.architecture.layers[-1].cell), entry.stamp))
-    return pool[:MOST] if chosen in pool[:MOST] else pool[: MOST - 1]
+    """The models that learned from the same data; if there are no others, the largest bundled family."""
+    siblings = selection.family(chosen, alike)
+    if len(siblings) < 2:
+        bundled = [entry for entry in alike if entry.bundled and entry != chosen]
+        siblings = max((selection.family(entry, bundled) for entry in bundled), key=len, default=[])
+    siblings.sort(key=lambda entry: (list(CELLS).index(entry.architecture.layers[-1].cell), entry.stamp))
+    return siblings[:MOST] if chosen in siblings[:MOST] else siblings[: MOST - 1]

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from pathlib import Path
+from typing import cast
 from urllib.parse import urlsplit
 
 import streamlit as st
@@ -15,10 +16,16 @@ from seqviz.runs.workspace import Limits, Workspace
 COOKIE = "seqviz_visitor"
 _LOCAL = {"localhost", "127.0.0.1", "::1"}
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Via")
+# Two tabs that open at once are each given a token. The browser keeps one, and the other tab reports that one back.
 _KEEP = """
-export default function ({ data }) {
+export default function ({ data: { name, token }, setStateValue }) {
+  const kept = () => document.cookie.match(`(?:^|; )${name}=([0-9a-f]{64})(?:;|$)`)?.[1] ?? token;
   const secure = location.protocol === "https:" ? "; Secure" : "";
-  document.cookie = `${data}; Path=/; Max-Age=31536000; SameSite=Lax${secure}`;
+  document.cookie = `${name}=${kept()}; Path=/; Max-Age=31536000; SameSite=Lax${secure}`;
+  const report = () => kept() !== token && setStateValue("token", kept());
+  report();
+  const later = setTimeout(report, 1000); // both may have found none, and then the last to write wins
+  return () => clearTimeout(later);
 }
 """
 
@@ -38,21 +45,27 @@ def is_shared() -> bool:
 
 def greet() -> None:
     """Settle the workspace once for each connection. A visitor is known by a cookie, which no link carries."""
-    if "workspace" not in st.session_state:
-        st.session_state["workspace"] = _visitors() if is_shared() else Workspace()
-    if token := st.session_state.get("token"):
+    state = st.session_state
+    if "workspace" not in state:
+        if is_shared():
+            _admit(st.context.cookies.get(COOKIE))
+        else:
+            state["workspace"] = Workspace()
+    if "token" in state:
         with st.container(key="unseen-cookie"):
-            st.components.v2.component("cookie", js=_KEEP)(data=f"{COOKIE}={token}")
+            st.components.v2.component("cookie", js=_KEEP)(
+                data={"name": COOKIE, "token": state["token"]},
+                key="cookie",
+                on_token_change=lambda: _admit(state["cookie"]["token"]),
+            )
 
 
 def workspace() -> Workspace:
-    found: Workspace = st.session_state["workspace"]
-    return found
+    return cast(Workspace, st.session_state["workspace"])
 
 
-def _visitors() -> Workspace:
-    token = str(st.context.cookies.get(COOKIE))
-    st.session_state["token"] = token = token if re.fullmatch("[0-9a-f]{64}", token) else secrets.token_hex(32)
+def _admit(cookie: object) -> None:
+    token = str(cookie) if re.fullmatch("[0-9a-f]{64}", str(cookie)) else secrets.token_hex(32)
     offered = tuple(Path(path) for path in os.environ.get("SEQVIZ_OFFER", "").split(os.pathsep) if path)
     home = paths.home() / "visitors" / hashlib.sha256(token.encode()).hexdigest()[:32]
-    return Workspace(home, offered=offered, limits=Limits())
+    st.session_state.update(token=token, workspace=Workspace(home, offered=offered, limits=Limits()))

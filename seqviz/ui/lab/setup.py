@@ -1,118 +1,91 @@
 """Choosing data and every setting, with the network that they make."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import streamlit as st
-from pandas.util import hash_pandas_object
 
 from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
-from seqviz.fields import Control, controls
+from seqviz.errors import InputError
+from seqviz.fields import controls
 from seqviz.runs.datasets import catalogue
-from seqviz.runs.workspace import Entry, Workspace
+from seqviz.runs.workspace import Workspace
 from seqviz.settings import Settings
-from seqviz.tasks import task_named, tasks
+from seqviz.tasks import tasks
 from seqviz.tasks.base import Task
 from seqviz.training.presets import PRESETS
-from seqviz.training.setup import BORROWED, fit_task, input_settings, settings_for
-from seqviz.ui import caches, cards, forms, retrain, selection, visitor
+from seqviz.training.setup import fit_task, input_settings, settings_for
+from seqviz.ui import caches, cards, forms, retrain, selection, view, visitor
+from seqviz.ui.lab import settings_form
 from seqviz.ui.text import friendly, plain
-
-state = st.session_state
-_NO_VECTORS = "Learn its own"
 
 
 def draw(workspace: Workspace, task: str) -> None:
     sources = catalogue(workspace)
-    if state.get("lab-model-task") != task or state.get("lab-data") not in sources:
-        use(tasks()[task].corpus or "reviews")
-    source, preset = sources[state["lab-data"]], state["lab-preset"]
+    data = _chosen_data(sources, task)
+    source, preset = sources[data], view.value("preset", "", among=PRESETS)
+    preset = preset if preset and PRESETS[preset].data == data else ""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        keep = forms.bound_choice("lab-pick-data", source.name, use, sources)
-        st.selectbox("Data", format_func=lambda name: retrain.data_title(workspace, sources[name]), **keep)
-        keep = forms.bound_choice(
-            "lab-pick-preset",
-            preset,
-            lambda name: use(PRESETS[name].data if name else source.name, name),
-            ["", *PRESETS],
-        )
-        st.selectbox("Textbook preset", format_func=lambda name: PRESETS[name].title if name else "None", **keep)
+        titles = retrain.data_titles(workspace, sources)
+        st.selectbox("Data", **forms.named_choice("lab-data", data, use, titles))
+        titles = {"": "None"} | {name: each.title for name, each in PRESETS.items()}
+        st.selectbox("Textbook preset", **forms.named_choice("lab-preset", preset, lambda n: _preset(data, n), titles))
         pressed = st.button("Train", type="primary", key="lab-train", width=110)
     if preset:
         st.caption(plain(PRESETS[preset].note))
+    problem = st.container()
     left, right = st.columns([2, 1], gap="medium")
     with left:
-        chosen = _ask(
-            workspace,
-            source,
-            settings_for(source, **PRESETS[preset].settings if preset else {}),
-            f"{source.name}-{preset}",
-        )
-    with right, friendly():
-        settings = settings_for(source, **chosen)
+        chosen = settings_form.ask(workspace, source, PRESETS[preset].settings if preset else {})
+    with problem, friendly():
+        settings = _validated(source, chosen)
         if pressed:
-            retrain.start(workspace, source, settings, name=preset)
-            forms.open_section("Set up", "Runs")
+            run = retrain.start(workspace, source, settings, name=preset)
+            view.set_value("open-run", run.id)
+            view.change(section="runs")
             st.rerun()
-        _summary(workspace, source, settings)
+        with right:
+            _summary(workspace, data, source, settings)
 
 
-def use(data: str, preset: str = "") -> None:
-    """Set up for this data, until the sidebar's task changes."""
-    state.update({"lab-data": data, "lab-preset": preset, "lab-model-task": selection.entry(visitor.workspace()).task})
+def use(data: str, settings: Mapping[str, Any] | None = None) -> None:
+    """Set up for the data with this id, until the sidebar turns to another task. What the person has set stays."""
+    view.set_value("data", data)
+    view.set_value("data-for", selection.entry(visitor.workspace()).task)
+    view.set_value("preset", None)
+    if settings is not None:
+        view.set_value("settings", settings or None)
+    view.change(section=None)
 
 
-def _ask(workspace: Workspace, source: Source, start: Settings, key: str) -> dict[str, Any]:
-    """Every declared setting, a column for each group."""
-    groups: dict[str, list[Control]] = {}
-    for control in sorted(controls(Settings), key=lambda control: control.kind == "boolean"):
-        groups.setdefault(control.group, []).append(control)
-    refusal, chosen = task_named(source.task).sees_answer(start), {}
-    borrowing = state.get(f"lab-{key}-vectors", start.vectors or _NO_VECTORS) != _NO_VECTORS
-    for group, members in groups.items():
-        st.markdown(f"**{group}**")
-        row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
-        for control in members:
-            value, name = getattr(start, control.name), f"lab-{key}-{control.name}"
-            with row.container(width=134):
-                if control.name == "vectors":
-                    entries = selection.entries(workspace).values()
-                    lenders = [
-                        _NO_VECTORS,
-                        *(e.name for e in entries if e.bundled and e.task == source.task and _lends(e)),
-                    ]
-                    picked = st.selectbox(
-                        control.title,
-                        lenders,
-                        lenders.index(value or _NO_VECTORS),
-                        key=name,
-                        help=control.help,
-                        persist_state="session",
-                    )
-                    chosen["vectors"] = None if picked == _NO_VECTORS else picked
-                else:
-                    off = bool(refusal) if control.name == "bidirectional" else borrowing and control.name in BORROWED
-                    chosen[control.name] = forms.widget(control, value, name, disabled=off)
-        if refusal and any(control.name == "bidirectional" for control in members):
-            st.caption(plain(refusal))
-    return chosen
+def _preset(data: str, name: str) -> None:
+    use(PRESETS[name].data if name else data, {})
+    view.set_value("preset", name or None)
 
 
-def _lends(entry: Entry) -> bool:
-    return (
-        len(entry.architecture.tables) == 1
-        and entry.architecture.tables[0].width > 0
-        and not entry.architecture.decoder
-    )
+def _chosen_data(sources: Mapping[str, Source], task: str) -> str:
+    usual = tasks()[task].corpus or "reviews"
+    data = view.value("data", usual, among=sources)
+    return data if task in (sources[data].task, view.value("data-for", task)) else usual
 
 
-def _summary(workspace: Workspace, source: Source, settings: Settings) -> None:
+def _validated(source: Source, chosen: Mapping[str, Any]) -> Settings:
+    """A refusal calls the setting what the page calls it."""
+    try:
+        return settings_for(source, **chosen)
+    except InputError as error:
+        titles = {control.name: control.title for control in controls(Settings)}
+        raise InputError(re.sub(r"^\w+", lambda word: titles.get(word[0], word[0]), str(error))) from None
+
+
+def _summary(workspace: Workspace, data: str, source: Source, settings: Settings) -> None:
     st.markdown("**The network**")
     if not source.is_ready(workspace.data) and not st.button("Download the data to see it"):
         return
-    corpus = caches.corpus(workspace, source)
-    key = (str(workspace.home), source.name, int(hash_pandas_object(corpus.train).sum())) if source.own else source.name
-    task, width = _fitted((key, input_settings(settings)), corpus, settings)
+    key = (workspace.home if source.own else None, data, input_settings(settings))
+    task, width = _fitted(key, caches.corpus(workspace, source), settings)
     cards.layers(task.architecture(settings.replace(embedding=width) if width else settings))
 
 
