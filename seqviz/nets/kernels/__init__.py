@@ -3,7 +3,7 @@
 It needs no compiler on the machine and no cache: llvmlite builds a kernel in a fraction of a second.
 """
 
-from seqviz.nets.kernels.choosing import cross_entropy
+from seqviz.nets.kernels.loss import cross_entropy
 from seqviz.nets.kernels.layer import scan
 from seqviz.nets.kernels.recording import record
 from seqviz.nets.kernels.rows import add_rows

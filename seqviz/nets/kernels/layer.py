@@ -13,7 +13,7 @@ from seqviz.nets.kernels import passes
 from seqviz.nets.kernels.machine import LINE, Processor
 from seqviz.nets.kernels.passes import Shape, Source
 from seqviz.nets.kernels.rows import within
-from seqviz.nets.kernels.running import borrow, give_back, kernel
+from seqviz.nets.kernels.running import take_buffer, release_buffer, kernel
 from seqviz.nets.kernels.symbolic import equations
 from seqviz.nets.lookup import Lookup, fetch
 
@@ -22,7 +22,7 @@ PART_STEPS = 1024  # the fewest that repay a further part its own sums of the gr
 GAP = 2048  # floats between the memory of two parts, so that a core which reads ahead takes none of the other's
 
 
-class _Given(NamedTuple):
+class _Constants(NamedTuple):
     """What the passes need that has no gradient."""
 
     shape: Shape
@@ -46,20 +46,20 @@ def scan(
 
     None if the kernel is still compiling. Training waits for it, so that a seed always gives the same model.
     """
-    found, processor = equations(w.cell, w.activation), processor or Processor.here()
+    graph, processor = equations(w.cell, w.activation), processor or Processor.here()
     (batch, steps, inputs), units = x.shape, w["weight_hh"].shape[1]
-    assert found is not None and inputs == w["weight_ih"].shape[1]
+    assert graph is not None and inputs == w["weight_ih"].shape[1]
     source = _source(x, processor.lanes)
     more_units, more_inputs = -units % processor.lanes, -inputs % processor.lanes
     width = 0 if source == "products" else inputs + more_inputs
-    shape = Shape(found, width, units + more_units, processor, source, final)
+    shape = Shape(graph, width, units + more_units, processor, source, final)
     if not w["weight_hh"].requires_grad and not kernel(passes.forward, shape).ready():
         return None
 
     def widen_blocks(values: Tensor, dim: int = 0) -> Tensor:
         if not more_units:
             return values
-        blocks = values.unflatten(dim, (found.blocks, units))
+        blocks = values.unflatten(dim, (graph.blocks, units))
         return pad(blocks, (0, 0) * (values.dim() - 1 - dim) + (0, more_units)).flatten(dim, dim + 1)
 
     ids: Tensor | int = 0
@@ -73,16 +73,16 @@ def scan(
         products = w.W(x.table) if x.table.shape[1] else w["weight_ih"].t() + w["bias_ih"]
         values, ids = widen_blocks(products, 1), x.ids.contiguous()
     if state is None:
-        states = _filled(0, len(found.after), batch, shape.units)
+        states = _filled(0, len(graph.after), batch, shape.units)
     else:
-        states = _widen(torch.stack([state[name] for name in found.after]), more_units)
+        states = _widen(torch.stack([state[name] for name in graph.after]), more_units)
     tensors = [values, states, widen_blocks(_widen(w["weight_hh"], more_units)), widen_blocks(w["bias_hh"])]
     if width:
         tensors += widen_blocks(_widen(w["weight_ih"], more_inputs)), widen_blocks(w["bias_ih"])
     mask = _filled(1, batch, shape.units) if w.mask is None else _widen(w.mask, more_units).expand(batch, -1)
     learning = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-    given = _Given(shape, learning, steps, lengths, ids, input_mask, mask.contiguous())
-    output: Tensor = _Layer.apply(given, *tensors)
+    constants = _Constants(shape, learning, steps, lengths, ids, input_mask, mask.contiguous())
+    output: Tensor = _Layer.apply(constants, *tensors)
     return output[..., :units] if more_units else output
 
 
@@ -103,38 +103,40 @@ def _source(x: Tensor | Lookup, lanes: int) -> Source:
 
 class _Layer(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, given: _Given, *tensors: Tensor) -> Tensor:
+    def forward(ctx: Any, constants: _Constants, *tensors: Tensor) -> Tensor:
         x, states, U, bh, *of_inputs = (tensor.contiguous() for tensor in tensors)
-        shape, steps, (batch, _) = given.shape, given.steps, given.mask.shape
+        shape, steps, (batch, _) = constants.shape, constants.steps, constants.mask.shape
         W, bx = of_inputs or (U, bh)  # which then go unread
-        if given.lengths.shape != (batch,) or states.shape[1:] != given.mask.shape or W.shape[0] != shape.gates:
+        if constants.lengths.shape != (batch,) or states.shape[1:] != constants.mask.shape or W.shape[0] != shape.gates:
             raise ValueError("The lengths, states and weights do not fit the input.")
-        if not x.dtype == states.dtype == given.mask.dtype == torch.float32:
+        if not x.dtype == states.dtype == constants.mask.dtype == torch.float32:
             raise ValueError("The input and states must be float32, as the weights are.")
-        order, lengths, most = _deal(tuple(given.lengths.tolist()), steps)
+        order, lengths, most = _partition(tuple(constants.lengths.tolist()), steps)
         parts, rows = order.shape
-        tape = borrow(parts * ((most if given.learning else rows) * shape.tape_width + shape.scratch(rows) + GAP))
+        tape = take_buffer(
+            parts * ((most if constants.learning else rows) * shape.tape_width + shape.scratch(rows) + GAP)
+        )
         share = tape.shape[0] // parts // LINE * LINE  # the same for each batch, so a thread keeps its memory
-        memory = tape, share, int(given.learning)
-        common = parts, rows, batch, steps, order, lengths, given.ids, given.input_mask, given.mask, *memory
-        turned = U.new_empty(shape.inputs + shape.units, shape.stride)
-        turned[shape.inputs :, : shape.gates] = U.t()
+        memory = tape, share, int(constants.learning)
+        common = parts, rows, batch, steps, order, lengths, constants.ids, constants.input_mask, constants.mask, *memory
+        transposed = U.new_empty(shape.inputs + shape.units, shape.stride)
+        transposed[shape.inputs :, : shape.gates] = U.t()
         if of_inputs:
-            turned[: shape.inputs, : shape.gates] = W.t()
+            transposed[: shape.inputs, : shape.gates] = W.t()
         output = U.new_empty((batch, shape.units) if shape.final else (batch, steps, shape.units))
-        kernel(passes.forward, shape)(*common, x, states, turned, bx, bh, output)
-        if given.learning:
+        kernel(passes.forward, shape)(*common, x, states, transposed, bx, bh, output)
+        if constants.learning:
             ctx.save_for_backward(W, U)
-            ctx.given, ctx.common, ctx.tape, ctx.x_shape = given, common, tape, x.shape
+            ctx.constants, ctx.common, ctx.tape, ctx.x_shape = constants, common, tape, x.shape
         else:
-            give_back(tape)
+            release_buffer(tape)
         return output
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         if ctx.tape is None:
             raise RuntimeError("The compiled layer can be differentiated only once.")
-        shape, (W, U), (parts, rows, batch, steps, *_) = ctx.given.shape, ctx.saved_tensors, ctx.common
+        shape, (W, U), (parts, rows, batch, steps, *_) = ctx.constants.shape, ctx.saved_tensors, ctx.common
         with_inputs = ctx.needs_input_grad[1] and shape.inputs > 0
         table_rows = 0 if shape.inputs else ctx.x_shape[0]
         d_x = U.new_empty(batch * steps * with_inputs, shape.inputs)
@@ -147,14 +149,14 @@ class _Layer(torch.autograd.Function):
         kernel(passes.backward, shape, with_inputs)(
             *ctx.common, gradients[0].contiguous(), *spaced, margin, table_rows, d_x, d_states, sums
         )
-        give_back(ctx.tape)
+        release_buffer(ctx.tape)
         ctx.tape = ctx.common = None
         d_U, d_bh, d_W, d_bx, d_products = (sums.sum(0) if parts > 1 else sums[0]).split_with_sizes(sizes)
         shared = d_states, d_U.view_as(U), d_bh
         if shape.source == "products":
             return None, d_products.view(ctx.x_shape), *shared
         if with_inputs and shape.source == "table":
-            d_x = torch.sparse_coo_tensor(ctx.given.ids.view(1, -1), d_x, ctx.x_shape, check_invariants=False)
+            d_x = torch.sparse_coo_tensor(ctx.constants.ids.view(1, -1), d_x, ctx.x_shape, check_invariants=False)
         elif with_inputs:
             d_x = d_x.view(ctx.x_shape)
         return None, d_x if with_inputs else None, *shared, d_W.view_as(W), d_bx
@@ -167,12 +169,12 @@ def _filled(value: int, *shape: int) -> Tensor:
 
 
 @lru_cache(maxsize=16)
-def _deal(given: tuple[int, ...], steps: int) -> tuple[Tensor, Tensor, int]:
+def _partition(constants: tuple[int, ...], steps: int) -> tuple[Tensor, Tensor, int]:
     """Rows and their lengths as (parts, rows), longest first, and the most steps in a part.
 
     The parts do not depend on the number of threads, so neither does the result.
     """
-    batch, lengths = len(given), np.array(given).clip(1, steps)
+    batch, lengths = len(constants), np.array(constants).clip(1, steps)
     room = min(batch // 32, int(lengths.sum()) // PART_STEPS)
     parts = 1 if batch < 4 else 2 if room < 4 else 4 if room < 8 else 8
     dealt = np.zeros((2, batch + -batch % parts), np.int64)

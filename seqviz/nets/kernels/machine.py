@@ -139,7 +139,7 @@ class Code:
         self.builder = ir.IRBuilder(self.function.append_basic_block())
         self._arguments = Int(self, self.builder.ptrtoint(self.function.args[0], I64))
 
-    def given(self, names: Sequence[str]) -> dict[str, Int]:
+    def arguments(self, names: Sequence[str]) -> dict[str, Int]:
         """The arguments by name. The first is always the number of parts."""
         return {name: self._arguments.int_at(index) for index, name in enumerate(names)}
 

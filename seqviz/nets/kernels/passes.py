@@ -17,7 +17,7 @@ from seqviz.nets.kernels.symbolic import Equations, Node
 
 _BATCH = ("parts", "rows", "batch", "steps", "order", "lengths", "ids", "input_mask", "mask")
 COMMON = (*_BATCH, "memory", "share", "keeping")
-FORWARD = (*COMMON, "x", "states", "turned", "bx", "bh", "output")
+FORWARD = (*COMMON, "x", "states", "transposed", "bx", "bh", "output")
 BACKWARD = (*COMMON, "d_output", "W", "U", "margin", "table_rows", "d_x", "d_states", "sums")
 """Arguments, in order. `order` and `lengths` are (parts, rows), with length 0 where a part has fewer rows. A part has
 `share` floats of `memory`: its scratch, then its tape, which is written over at each step unless `keeping`."""
@@ -66,38 +66,38 @@ class Shape:
 class _Part:
     """What both passes know of the part of the batch that they are working on."""
 
-    def __init__(self, code: Code, shape: Shape, given: dict[str, Int], index: Int) -> None:
-        self.code, self.shape, self.given, self.first = code, shape, given, index * given["rows"]
-        self._free = given["memory"].floats() + index * given["share"]
-        self.inputs = Matrix(self._free + shape.scratch(given["rows"]), shape.tape_width)
+    def __init__(self, code: Code, shape: Shape, arguments: dict[str, Int], index: Int) -> None:
+        self.code, self.shape, self.arguments, self.first = code, shape, arguments, index * arguments["rows"]
+        self._free = arguments["memory"].floats() + index * arguments["share"]
+        self.inputs = Matrix(self._free + shape.scratch(arguments["rows"]), shape.tape_width)
         self.hidden = self.inputs._replace(at=self.inputs.at + shape.inputs)  # as U saw it, after dropout
-        self.states = {name: self.scratch(given["rows"], shape.units) for name in shape.equations.after}
+        self.states = {name: self.scratch(arguments["rows"], shape.units) for name in shape.equations.after}
 
     def scratch(self, rows: Int, width: int) -> Matrix:
         found, self._free = Matrix(self._free, width), self._free + rows * width
         return found
 
     def length(self, row: Int | int) -> Int:
-        return self.given["lengths"].int_at(self.first + row)
+        return self.arguments["lengths"].int_at(self.first + row)
 
     def going(self, step: Int) -> Int:
         count = Variable(self.code, 0)
-        with self.code.for_(self.given["rows"]) as row:
+        with self.code.for_(self.arguments["rows"]) as row:
             count.set(count.get() + (step < self.length(row)))
         found: Int = count.get()
         return found
 
     def example(self, row: Int, step: Int | None = None) -> Int:
         """A row's place among the batch, or its step's among (batch, steps)."""
-        example = self.given["order"].int_at(self.first + row)
-        return example if step is None else example * self.given["steps"] + step
+        example = self.arguments["order"].int_at(self.first + row)
+        return example if step is None else example * self.arguments["steps"] + step
 
     def of(self, name: str, row: Int, width: int, step: Int | None = None, plane: int = 0) -> Pointer:
         """A row's place in an argument of shape (planes, batch, width) or (batch, steps, width)."""
-        return self.given[name].floats() + (self.example(row, step) + self.given["batch"] * plane) * width
+        return self.arguments[name].floats() + (self.example(row, step) + self.arguments["batch"] * plane) * width
 
     def looked_up(self, table: Pointer, row: Int, width: int, step: Int) -> Pointer:
-        return table + self.given["ids"].int_at(self.example(row, step)) * width
+        return table + self.arguments["ids"].int_at(self.example(row, step)) * width
 
     def input_mask(self, row: Int) -> Pointer | None:
         return self.of("input_mask", row, self.shape.inputs) if self.shape.source == "table" else None
@@ -113,23 +113,23 @@ class _Part:
 
     def clear_padding(self, name: str, row: Int, width: int) -> None:
         length = self.length(row)
-        self.code.fill(self.of(name, row, width, length), None, (self.given["steps"] - length) * width)
+        self.code.fill(self.of(name, row, width, length), None, (self.arguments["steps"] - length) * width)
 
 
 @contextmanager
 def _each_part(code: Code, shape: Shape, names: tuple[str, ...]) -> Iterator[tuple[_Part, Int]]:
-    given = code.given(names)
+    arguments = code.arguments(names)
     with code.each_part() as index:
-        yield _Part(code, shape, given, index), index
+        yield _Part(code, shape, arguments, index), index
 
 
 def forward(shape: Shape) -> Compiled:
-    """`turned` is W over U, transposed, with rows of `shape.stride`."""
+    """`transposed` is W over U, transposed, with rows of `shape.stride`."""
     code, inputs, units = Code(shape.processor), shape.inputs, shape.units
     with _each_part(code, shape, FORWARD) as (part, _):
-        given, everyone = part.given, part.going(code.int(0))
-        gates = {kind: part.scratch(given["rows"], shape.stride) for kind in (("wx", "uh") if inputs else ("uh",))}
-        turned, table = Matrix(given["turned"].floats(), shape.stride), given["x"].floats()
+        arguments, everyone = part.arguments, part.going(code.int(0))
+        gates = {kind: part.scratch(arguments["rows"], shape.stride) for kind in (("wx", "uh") if inputs else ("uh",))}
+        transposed, table = Matrix(arguments["transposed"].floats(), shape.stride), arguments["x"].floats()
         with code.for_(everyone) as row:
             if not shape.final:
                 part.clear_padding("output", row, units)
@@ -139,7 +139,7 @@ def forward(shape: Shape) -> Compiled:
         written = Variable(code, 0)
         with code.for_(part.length(0)) as step:
             going, top = part.going(step), written.get()
-            written.set(top + going * given["keeping"])
+            written.set(top + going * arguments["keeping"])
             with code.for_(going) as row:
                 if inputs:
                     by_id = shape.source == "table"
@@ -149,11 +149,11 @@ def forward(shape: Shape) -> Compiled:
                     part.hidden.row(top + row), part.states["hidden"].row(row), units, part.of("mask", row, units)
                 )
             for kind, source, weight, bias, width in (
-                ("wx", part.inputs, turned, "bx", inputs),
-                ("uh", part.hidden, turned.from_row(inputs), "bh", units),
+                ("wx", part.inputs, transposed, "bx", inputs),
+                ("uh", part.hidden, transposed.from_row(inputs), "bh", units),
             ):
                 if width:
-                    plus = Matrix(given[bias].floats(), 0)
+                    plus = Matrix(arguments[bias].floats(), 0)
                     product(code, gates[kind], source.from_row(top), weight, plus, (going, width, shape.gates))
             with code.for_(going) as row:
                 part.prefetch(written.get() + row)
@@ -193,13 +193,16 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
     code, equations, inputs, units = Code(shape.processor), shape.equations, shape.inputs, shape.units
     of_gates = {kind: [equations.gradients[kind, n] for n in range(equations.blocks)] for kind in ("wx", "uh")}
     with _each_part(code, shape, BACKWARD) as (part, index):
-        given, room = part.given, part.given["rows"] + BLOCK
+        arguments, room = part.arguments, part.arguments["rows"] + BLOCK
         pending = {"wx": part.scratch(room, shape.stride)}  # gradients of the gates, filled from the bottom up
         pending["uh"] = pending["wx"] if of_gates["wx"] == of_gates["uh"] else part.scratch(room, shape.stride)
-        W, U = (Matrix(given[name].floats(), given["margin"] + width) for name, width in (("W", inputs), ("U", units)))
-        d_hidden, d_inputs = part.scratch(given["rows"], units), part.scratch(given["rows"], inputs)
-        *starts, size = accumulate(shape.sums(given["table_rows"]), initial=code.int(0))
-        d_U, d_bh, d_W, d_bx, d_products = (given["sums"].floats() + index * size + start for start in starts)
+        W, U = (
+            Matrix(arguments[name].floats(), arguments["margin"] + width)
+            for name, width in (("W", inputs), ("U", units))
+        )
+        d_hidden, d_inputs = part.scratch(arguments["rows"], units), part.scratch(arguments["rows"], inputs)
+        *starts, size = accumulate(shape.sums(arguments["table_rows"]), initial=code.int(0))
+        d_U, d_bh, d_W, d_bx, d_products = (arguments["sums"].floats() + index * size + start for start in starts)
         code.fill(d_U, None, size)
         written, everyone = Variable(code, 0), part.going(code.int(0))
         with code.for_(everyone) as row:

@@ -25,9 +25,9 @@ def record(
     w: Weights, x: Tensor, state: State, processor: Processor | None = None
 ) -> tuple[dict[str, Tensor], Tensor, Tensor] | None:
     """For `x` as (1, steps, inputs): the signals, then W·x and U·h without their biases. None while it compiles."""
-    found, processor = equations(w.cell, w.activation), processor or Processor.here()
-    assert found is not None and w.mask is None
-    run = kernel(_build, found, processor)
+    graph, processor = equations(w.cell, w.activation), processor or Processor.here()
+    assert graph is not None and w.mask is None
+    run = kernel(_build, graph, processor)
     if not run.ready():
         return None
     (batch, steps, inputs), (gates, units) = x.shape, w["weight_hh"].shape
@@ -35,7 +35,7 @@ def record(
         batch != 1
         or x.dtype != torch.float32
         or w["weight_ih"].shape != (gates, inputs)
-        or gates != found.blocks * units
+        or gates != graph.blocks * units
     ):
         raise ValueError("The weights do not fit the input.")
     # A block's last vector may reach past the block. Those lanes are computed, and left out of what is returned.
@@ -46,41 +46,43 @@ def record(
     def panels(weight: Tensor) -> Tensor:
         return pad(weight, (0, 0, 0, stride - gates)).unflatten(0, (-1, panel)).transpose(1, 2).contiguous()
 
-    signals, products = x.new_empty(len(found.signals), 1 + steps, width), x.new_empty(2, 1, steps, stride)
-    for plane, name in enumerate(found.signals):
-        if name in found.after:
+    signals, products = x.new_empty(len(graph.signals), 1 + steps, width), x.new_empty(2, 1, steps, stride)
+    for plane, name in enumerate(graph.signals):
+        if name in graph.after:
             signals[plane, :1] = pad(state[name], (0, width - units))
     biases = pad(torch.stack([w["bias_ih"], w["bias_hh"]]), (0, stride - gates))
     weights = panels(w["weight_ih"]), panels(w["weight_hh"]), *biases
     run(1, steps, inputs, units, stride, width, x.contiguous(), *weights, *products, signals)
     wx, uh = products[..., :gates]
-    return dict(zip(found.signals, signals[:, None, 1:, :units], strict=True)), wx, uh
+    return dict(zip(graph.signals, signals[:, None, 1:, :units], strict=True)), wx, uh
 
 
-def _build(found: Equations, processor: Processor) -> Compiled:
+def _build(graph: Equations, processor: Processor) -> Compiled:
     """`signals` is (signals, 1 + steps, width), and holds the starting states in its first rows."""
     code, panel = Code(processor), PANEL * processor.lanes
-    given = code.given(ARGUMENTS)
-    steps, inputs, units, stride, width = (given[name] for name in SIZES)
-    products = {kind: Matrix(given[kind].floats(), stride) for kind in ("wx", "uh")}
-    biases = {"wx": given["bx"].floats(), "uh": given["bh"].floats()}
+    arguments = code.arguments(ARGUMENTS)
+    steps, inputs, units, stride, width = (arguments[name] for name in SIZES)
+    products = {kind: Matrix(arguments[kind].floats(), stride) for kind in ("wx", "uh")}
+    biases = {"wx": arguments["bx"].floats(), "uh": arguments["bh"].floats()}
     signals = {
-        name: Matrix(given["signals"].floats() + (steps + 1) * width * plane, width)
-        for plane, name in enumerate(found.signals)
+        name: Matrix(arguments["signals"].floats() + (steps + 1) * width * plane, width)
+        for plane, name in enumerate(graph.signals)
     }
     with code.for_(stride, panel) as column:
-        target, weights = Matrix(products["wx"].at + column, stride), given["W"].floats() + column * inputs
-        product(code, target, Matrix(given["x"].floats(), inputs), Matrix(weights, panel), None, (steps, inputs, panel))
+        target, weights = Matrix(products["wx"].at + column, stride), arguments["W"].floats() + column * inputs
+        product(
+            code, target, Matrix(arguments["x"].floats(), inputs), Matrix(weights, panel), None, (steps, inputs, panel)
+        )
     with code.for_(steps) as step:
         with code.for_(stride, panel) as column:
-            target, weights = Matrix(products["uh"].row(step) + column, 0), given["U"].floats() + column * units
+            target, weights = Matrix(products["uh"].row(step) + column, 0), arguments["U"].floats() + column * units
             product(code, target, signals["hidden"].from_row(step), Matrix(weights, panel), None, (1, units, panel))
         with code.for_(units, code.lanes) as at:
-            known: dict[Node, object] = {("state", name): signals[name].row(step)[at] for name in found.after}
+            known: dict[Node, object] = {("state", name): signals[name].row(step)[at] for name in graph.after}
             for kind, matrix in products.items():
-                for block in range(found.blocks):
+                for block in range(graph.blocks):
                     place = units * block + at
                     known[kind, block] = code.builder.fadd(matrix.row(step)[place], biases[kind][place])
-            for name, node in found.signals.items():
+            for name, node in graph.signals.items():
                 signals[name].row(step + 1)[at] = evaluate(code, node, known)
     return code.compile()

@@ -28,7 +28,7 @@ def add_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
 
 def _adder(width: int) -> Compiled:
     code = Code(replace(Processor.here(), lanes=math.gcd(width, Processor.here().lanes)))
-    _, count, table, ids, rows = code.given(("parts", "count", "table", "ids", "rows")).values()
+    _, count, table, ids, rows = code.arguments(("parts", "count", "table", "ids", "rows")).values()
     with code.for_(count) as row:
         code.add_to(table.floats() + ids.int_at(row) * width, rows.floats() + row * width, width)
     return code.compile()

@@ -72,7 +72,7 @@ def kernel(build: Callable[..., Compiled], *arguments: Hashable) -> Kernel:
     return Kernel(lambda: build(*arguments))
 
 
-def borrow(size: int) -> Tensor:
+def take_buffer(size: int) -> Tensor:
     """At least `size` floats of working memory."""
     try:
         if (spare := _spare.pop()).shape[0] >= size:
@@ -84,6 +84,6 @@ def borrow(size: int) -> Tensor:
     return torch.from_numpy(values[-values.ctypes.data // 4 % LINE :])
 
 
-def give_back(memory: Tensor) -> None:
+def release_buffer(memory: Tensor) -> None:
     if len(_spare) < 8:
         _spare.append(memory)

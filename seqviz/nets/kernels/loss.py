@@ -14,8 +14,8 @@ from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor,
 from seqviz.nets.kernels.rows import within
 from seqviz.nets.kernels.running import kernel, readable
 
-ARGUMENTS = ("parts", "rows", "share", "x", "targets", "W", "turned", "bias", "logits", "losses", "d_x", "sums")
-"""A part is `share` rows. `turned` is W transposed; it and `bias` are padded to whole vectors."""
+ARGUMENTS = ("parts", "rows", "share", "x", "targets", "W", "transposed", "bias", "logits", "losses", "d_x", "sums")
+"""A part is `share` rows. `transposed` is W transposed; it and `bias` are padded to whole vectors."""
 
 BLOCK = 48  # rows whose logits are held at once
 MANY_ROWS = 512  # below this, PyTorch is as fast
@@ -41,11 +41,11 @@ class _Loss(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, W: Tensor, bias: Tensor, targets: Tensor, processor: Processor) -> Tensor:
         (rows, width), outputs = x.shape, W.shape[0]
         more, parts = -outputs % processor.lanes, 2 * min(rows // MANY_ROWS, 4)
-        turned, padded = functional.pad(W.t(), (0, more)), functional.pad(bias, (0, more), value=-torch.inf)
-        given = (tensor.contiguous() for tensor in (x, targets, W, turned, padded))
+        transposed, padded = functional.pad(W.t(), (0, more)), functional.pad(bias, (0, more), value=-torch.inf)
+        arguments = (tensor.contiguous() for tensor in (x, targets, W, transposed, padded))
         logits, losses = x.new_empty(parts, BLOCK, outputs + more), x.new_empty(2, rows)
         d_x, sums = x.new_empty(rows, width), x.new_empty(parts, outputs * width + outputs + more)
-        kernel(_build, width, outputs, processor)(parts, rows, -(-rows // parts), *given, logits, losses, d_x, sums)
+        kernel(_build, width, outputs, processor)(parts, rows, -(-rows // parts), *arguments, logits, losses, d_x, sums)
         d_W, d_bias, _ = sums.sum(0).split_with_sizes([outputs * width, outputs, more])
         ctx.save_for_backward(d_x, d_W.view_as(W), d_bias)
         return (losses[0].log() + losses[1]).mean()
@@ -59,27 +59,29 @@ class _Loss(torch.autograd.Function):
 def _build(width: int, outputs: int, processor: Processor) -> Compiled:
     """A row's loss is the logarithm of `losses[0]`, plus `losses[1]`. The gradients are those of their mean."""
     code, stride = Code(processor), outputs + -outputs % processor.lanes
-    given = code.given(ARGUMENTS)
-    x, d_x, W = (Matrix(given[name].floats(), width) for name in ("x", "d_x", "W"))
-    turned, bias = Matrix(given["turned"].floats(), stride), Matrix(given["bias"].floats(), 0)
+    arguments = code.arguments(ARGUMENTS)
+    x, d_x, W = (Matrix(arguments[name].floats(), width) for name in ("x", "d_x", "W"))
+    transposed, bias = Matrix(arguments["transposed"].floats(), stride), Matrix(arguments["bias"].floats(), 0)
     with code.each_part() as part:
-        logits = Matrix(given["logits"].floats() + part * (BLOCK * stride), stride)
-        d_W = Matrix(given["sums"].floats() + part * (outputs * width + stride), width)
+        logits = Matrix(arguments["logits"].floats() + part * (BLOCK * stride), stride)
+        d_W = Matrix(arguments["sums"].floats() + part * (outputs * width + stride), width)
         code.fill(d_W.at, None, outputs * width + stride)
-        end = given["rows"].at_most((part + 1) * given["share"])
-        with code.for_(end, BLOCK, part * given["share"]) as top:
+        end = arguments["rows"].at_most((part + 1) * arguments["share"])
+        with code.for_(end, BLOCK, part * arguments["share"]) as top:
             count = (end - top).at_most(BLOCK)
-            product(code, logits, x.from_row(top), turned, bias, (count, width, stride))
+            product(code, logits, x.from_row(top), transposed, bias, (count, width, stride))
             with code.for_(count) as row:
-                losses = given["losses"].floats() + top + row
-                _soften(code, logits.row(row), stride, given["targets"].int_at(top + row), losses, given["rows"])
+                losses = arguments["losses"].floats() + top + row
+                _softmax_gradient(
+                    code, logits.row(row), stride, arguments["targets"].int_at(top + row), losses, arguments["rows"]
+                )
             product(code, d_x.from_row(top), logits, W, None, (count, outputs, width))
             product(code, d_W, logits.transposed, x.from_row(top), d_W, (code.int(outputs), count, width))
             add_columns(code, d_W.row(outputs), logits, count, stride)
     return code.compile()
 
 
-def _soften(code: Code, logits: Pointer, count: int, target: Int, losses: Pointer, rows: Int) -> None:
+def _softmax_gradient(code: Code, logits: Pointer, count: int, target: Int, losses: Pointer, rows: Int) -> None:
     """Turn one row of logits into their gradient: the softmax, less 1 at the target, over the number of rows."""
     builder, highest, total = code.builder, Variable(code, logits[0]), Variable(code, code.constant(0))
     with code.for_(count, code.lanes) as at:
