@@ -4,7 +4,6 @@ All take `x` as (batch, steps, inputs), in the order it is read, and the state b
 """
 
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 
 import torch
@@ -12,15 +11,10 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from seqviz.nets import kernels
-from seqviz.nets.anatomy import State, Weights
+from seqviz.nets.anatomy import State, Weights, spread
 from seqviz.nets.linear_scan import linear_scan
 from seqviz.nets.lookup import Lookup, fetch
-
-Signals = dict[str, Tensor]
-"""Values at every step, by signal name: (batch, steps, units) each."""
-
-StepTap = Callable[[int, str, Tensor], Tensor]
-"""A tap that is also told the step, counted in the order of reading."""
+from seqviz.nets.unroll import Forced, Signals, StepTap, force, forcing, unroll
 
 MANY_STEPS = 8_000  # in a batch that is only read, for a kernel to be worth compiling
 LONG_TRACE = 100  # steps, likewise
@@ -29,24 +23,10 @@ LONG_TRACE = 100  # steps, likewise
 warnings.filterwarnings("ignore", message="RNN module weights are not part of single contiguous chunk")
 
 
-def unroll(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> Signals:
-    """Every signal and term, one step after another. `tap` may replace any value as it is computed."""
-    seen: dict[str, list[Tensor]] = defaultdict(list)
-
-    def record(name: str, value: Tensor) -> Tensor:
-        value = tap(len(seen[name]), name, value) if tap else value
-        seen[name].append(value)
-        return value
-
-    for wx in w.W(x).unbind(1):
-        state = w.cell.step(w, wx, state, record)
-    return {name: torch.stack(values, 1) for name, values in seen.items()}
-
-
 def scan(w: Weights, x: Tensor, state: State) -> tuple[Tensor, State]:
     """The hidden state at every step and the state after the last, by PyTorch's fused layer where there is one."""
     if w.cell.parallel:
-        seen = _parallel(w, x, state)
+        seen = _parallel(w, x, state, {})
         return seen["hidden"], {name: seen[name][:, -1] for name in w.cell.states}
     fused = _fused(w)
     if fused is None:
@@ -75,44 +55,55 @@ def train_scan(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Ten
 
     With `final`, only the one after each sequence's last step: (batch, units). No `state` is zeros.
     """
-    batch, steps, _ = x.shape
-    # A kernel takes a moment to compile, which only training or a large batch repays.
-    repays = w["weight_ih"].requires_grad or (batch * steps >= MANY_STEPS and not getattr(x, "requires_grad", False))
-    # oneDNN, which PyTorch uses for this one layer, is better at streaming large weights past a few rows or steps.
-    units = w.units
-    fused_wins = units >= 128 and _fused(w) is torch.lstm and (batch < units // 16 or batch * steps < 2 * units)
-    if repays and not fused_wins and kernels.suits(w):
-        hidden = kernels.scan(w, x, state, lengths, final)
-        if hidden is not None:
-            return hidden
-    hidden, _ = scan(w, fetch(x), state or w.zeros(batch))
+    if _kernel_wins(w, x) and (compiled := kernels.scan(w, x, state, lengths, final)):
+        return compiled[0]
+    hidden, _ = scan(w, fetch(x), state or w.zeros(x.shape[0]))
     return at_end(hidden, lengths) if final else hidden
 
 
-def observe(w: Weights, x: Tensor, state: State, tap: StepTap | None = None) -> Signals:
-    """For one sequence: what `unroll` gives, with "Wx" and, if the cell has a U, "Uh", both without their biases."""
-    fused_wins = w.units > 512 and _fused(w) is torch.lstm  # it reads U with every thread
-    if (
-        not (tap or fused_wins)
-        and x.shape[1] >= LONG_TRACE
-        and kernels.suits(w)
-        and (recorded := kernels.record(w, x, state))
-    ):
-        seen, wx, uh = recorded
-        return seen | {"Wx": wx, "Uh": uh}
-    seen = unroll(w, x, state, tap) if tap else signals(w, x, state)
+def scan_to_end(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Tensor) -> tuple[Tensor, State]:
+    """What `train_scan` gives, and every state after each sequence's last step, as an encoder hands them over."""
+    if _kernel_wins(w, x) and (compiled := kernels.scan(w, x, state, lengths)):
+        return compiled[0], dict(compiled[1])
+    x, state = fetch(x), state or w.zeros(x.shape[0])
+    seen = {"hidden": scan(w, x, state)[0]} if w.cell.states == ("hidden",) else signals(w, x, state)
+    return seen["hidden"], {name: at_end(seen[name], lengths) for name in w.cell.states}
+
+
+def _kernel_wins(w: Weights, x: Tensor | Lookup) -> bool:
+    (batch, steps, _), units, fused_lstm = x.shape, w.units, _fused(w) is torch.lstm
+    if kernels.lacks_threads() and units >= (64 if fused_lstm else 256):
+        return False
+    # oneDNN, which PyTorch uses for this one layer, is better at streaming large weights past a few rows or steps.
+    if fused_lstm and units >= 128 and (batch < units // 16 or batch * steps < 2 * units):
+        return False
+    # A kernel takes a moment to compile, which only training or a large batch repays.
+    return w["weight_ih"].requires_grad or (batch * steps >= MANY_STEPS and not getattr(x, "requires_grad", False))
+
+
+def observe(w: Weights, x: Tensor, state: State, forced: Forced | StepTap | None = None) -> Signals:
+    """For one sequence: what `signals` gives, with "Wx" and, if the cell has a U, "Uh", both without their biases."""
+    fused_wins = w.units > 512 and _fused(w) is torch.lstm and not forced  # it reads U with every thread
+    learning = torch.is_grad_enabled() and any(t.requires_grad for t in (x, *state.values(), *w.tensors.values()))
+    kernel_wins = x.shape[1] >= LONG_TRACE and not (fused_wins or learning)
+    if callable(forced):
+        seen = unroll(w, x, state, forced)
+    elif kernel_wins and (recorded := kernels.record(w, x, state, forced)):
+        return recorded
+    else:
+        seen = signals(w, x, state, forced)
     seen["Wx"] = linear(x, w["weight_ih"])
     if w.cell.has_u:
         seen["Uh"] = linear(previous(seen["hidden"], state["hidden"]), w["weight_hh"])
     return seen
 
 
-def signals(w: Weights, x: Tensor, state: State) -> Signals:
+def signals(w: Weights, x: Tensor, state: State, forced: Forced | None = None) -> Signals:
     """What `unroll` gives, faster: with the hidden states known, one call of the cell does all steps at once."""
     if w.cell.parallel:
-        return _parallel(w, x, state)
-    if _fused(w) is None:
-        return unroll(w, x, state)
+        return _parallel(w, x, state, forced or {})
+    if forced or _fused(w) is None:
+        return unroll(w, x, state, forcing(forced) if forced else None)
     hidden, _ = scan(w, x, state)
     seen: Signals = {}
     before = {name: value[:, None] for name, value in state.items()} | {"hidden": previous(hidden, state["hidden"])}
@@ -126,14 +117,18 @@ def signals(w: Weights, x: Tensor, state: State) -> Signals:
     return seen | {"hidden": hidden}
 
 
-def _parallel(w: Weights, x: Tensor, state: State) -> Signals:
+def _parallel(w: Weights, x: Tensor, state: State, forced: Forced) -> Signals:
     """One call of the step for all steps. From a zero state it gives what each writes, and a scan adds the past."""
     memory, seen = w.cell.memory, Signals()
     assert memory is not None
 
     def record(name: str, value: Tensor) -> Tensor:
-        seen[name] = linear_scan(memory.keep.of(seen), value, state[name]) if name == memory.state else value
-        return seen[name]
+        value = force(value, forced[name]) if name in forced else value
+        if name == memory.state:
+            keep = spread(memory.keep.of(seen), value)
+            value = linear_scan(keep * forced[name].isnan() if name in forced else keep, value, state[name])
+        seen[name] = value
+        return value
 
     w.cell.step(w, w.W(x), {memory.state: x.new_zeros(())}, record)
     return seen

@@ -154,7 +154,7 @@ def test_replayed_updates_give_the_model_that_plain_ones_do(monkeypatch):
     for name, fake in (fakes | {"Stream": lambda: stream, "current_stream": lambda: stream}).items():
         monkeypatch.setattr(torch.cuda, name, fake)
     monkeypatch.setattr(loop, "pick_device", lambda *_: torch.device("cpu"))
-    monkeypatch.setattr("seqviz.nets.kernels.suits", lambda _: False)
+    monkeypatch.setenv("SEQVIZ_KERNELS", "0")
     plain, replayed = (
         trainer("forecast", cell="gru", batch_size=4, device=device) for device in ("cuda", "cuda-graphs")
     )

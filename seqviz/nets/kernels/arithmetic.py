@@ -1,10 +1,10 @@
 """The two kinds of work in a step, as machine code: matrix products, and the cell's equations unit by unit."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from seqviz.nets.kernels.graph import Node
 from seqviz.nets.kernels.machine import Code, Int, Pointer, Variable
-from seqviz.nets.kernels.symbolic import Node
 
 # tanh(x) as x·P(x²)/Q(x²), to 4e-7 on ±8 and 1 beyond. The coefficients are those of the Eigen library.
 _P = (
@@ -17,7 +17,10 @@ _FLAT = 7.99881172180175781
 # eˣ as 2ⁿ·eʳ with |r| ≤ ln(2)/2, where this polynomial (a Chebyshev fit) is right to 1.2e-7.
 _EXP = (0.00833383795, 0.0418985779, 0.166668864, 0.499991426, 1.0, 1.0)
 _EXP_RANGE = 40.0  # so that no product of two gates is a denormal number, which is slow
+_FLOAT_RANGE = 87.0  # about as far as float32 goes
 _ROUNDER = 1.5 * 2**23 + 127  # a sum with it has no bits left for a fraction
+
+_ARTANH = tuple(2 / power for power in range(13, 0, -2))  # the series of 2·artanh(s)/s in s², to 2e-8 for s ≤ 1/3
 
 
 class Matrix(NamedTuple):
@@ -87,24 +90,33 @@ def add_columns(code: Code, sums: Pointer, a: Matrix, rows: Int, columns: int) -
 
 def evaluate(code: Code, node: Node, known: dict[Node, Any]) -> Any:
     """The vector of values for `node`. `known` holds its leaves, and gains all that is computed on the way."""
+    if node.operation == "constant":
+        return code.constant(cast(float, node.label))
     if node not in known:
-        if node[0] == "constant":
-            return code.constant(node[1])
-        operands = [evaluate(code, operand, known) for operand in node[1:]]
-        x, zero, one = operands[0], code.constant(0), code.constant(1)
-        match node[0]:
-            case "tanh":
-                known[node] = _tanh(code, x)
-            case "sigmoid":
-                opening = code.builder.fdiv(one, code.builder.fadd(one, exp(code, code.builder.fneg(x))))
-                known[node] = code.where(x, "<", -_EXP_RANGE, zero, opening)
-            case "relu":
-                known[node] = code.where(x, "<", 0, zero, x)
-            case "where_positive":
-                known[node] = code.where(x, "<=", 0, zero, operands[1])
-            case name:
-                known[node] = getattr(code.builder, f"f{name}")(*operands)
+        known[node] = _operate(code, node.operation, *(evaluate(code, operand, known) for operand in node.operands))
     return known[node]
+
+
+def _operate(code: Code, operation: str, x: Any, *others: Any) -> Any:
+    builder, zero, one = code.builder, code.constant(0), code.constant(1)
+    match operation:
+        case "tap":
+            return x
+        case "tanh":
+            return _tanh(code, x)
+        case "sigmoid":
+            opening = builder.fdiv(one, builder.fadd(one, exp(code, builder.fneg(x))))
+            return code.where(x, "<", -_EXP_RANGE, zero, opening)
+        case "exp":
+            bounded = code.where(x, "<", -_FLOAT_RANGE, zero, exp(code, x, _FLOAT_RANGE))
+            return code.where(x, ">", _FLOAT_RANGE, code.constant(math.inf), bounded)
+        case "softplus":
+            return _softplus(code, x)
+        case "relu":
+            return code.where(x, "<", 0, zero, x)
+        case "if_less":
+            return code.where(x, "<", *others)
+    return getattr(builder, f"f{operation}")(x, *others)
 
 
 def flushed(code: Code, x: Any) -> Any:
@@ -112,9 +124,9 @@ def flushed(code: Code, x: Any) -> Any:
     return code.where(x, "<", 1e-19, code.where(x, ">", -1e-19, code.constant(0), x), x)
 
 
-def exp(code: Code, x: Any) -> Any:
-    """eˣ, level beyond ±40."""
-    x = _clamp(code, x, _EXP_RANGE)
+def exp(code: Code, x: Any, limit: float = _EXP_RANGE) -> Any:
+    """eˣ, level beyond ±`limit`."""
+    x = _clamp(code, x, limit)
     rounded = code.multiply_add(x, code.constant(1 / math.log(2)), code.constant(_ROUNDER))
     rest = code.multiply_add(code.builder.fsub(rounded, code.constant(_ROUNDER)), code.constant(-math.log(2)), x)
     return code.builder.fmul(_polynomial(code, _EXP, rest), code.power_of_two(rounded))
@@ -124,6 +136,14 @@ def _tanh(code: Code, x: Any) -> Any:
     x = _clamp(code, x, _FLAT)
     square = code.builder.fmul(x, x)
     return code.builder.fdiv(code.builder.fmul(x, _polynomial(code, _P, square)), _polynomial(code, _Q, square))
+
+
+def _softplus(code: Code, x: Any) -> Any:
+    """max(x, 0) + log(1 + t) with t = exp(−|x|). That logarithm is 2·artanh(t / (2 + t))."""
+    builder = code.builder
+    t = _operate(code, "exp", code.where(x, "<", 0, x, builder.fneg(x)))
+    s = builder.fdiv(t, builder.fadd(t, code.constant(2)))
+    return code.multiply_add(s, _polynomial(code, _ARTANH, builder.fmul(s, s)), _operate(code, "relu", x))
 
 
 def _clamp(code: Code, x: Any, limit: float) -> Any:

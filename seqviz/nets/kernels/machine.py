@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +10,9 @@ from typing import Any
 
 import torch
 from llvmlite import binding, ir
+
+from seqviz.nets.kernels.signature import Signature, pack
+from seqviz.nets.kernels.threads import openmp, run_on_all
 
 I64, I32, F32 = ir.IntType(64), ir.IntType(32), ir.FloatType()
 LINE = 16  # floats in a cache line
@@ -29,13 +32,6 @@ class Processor:
         return Processor(
             8 if features.get("avx2") else 4, 32 if platform.machine().lower() in ("arm64", "aarch64") else 16
         )
-
-
-@cache
-def openmp() -> ctypes.CDLL | None:
-    """PyTorch's own threads, where they can be borrowed. A second pool would fight them, as they spin while idle."""
-    library = ctypes.CDLL(torch._C.__file__)
-    return library if hasattr(library, "GOMP_parallel") else None
 
 
 @dataclass(frozen=True)
@@ -128,20 +124,20 @@ class Variable:
 
 
 class Code:
-    """One function, which takes the address of an array of 64-bit integers."""
+    """One function. Its `arguments` are a Pointer for each array of floats, and an Int for a number or an address."""
 
-    def __init__(self, processor: Processor) -> None:
-        self.processor, self.lanes = processor, processor.lanes
+    def __init__(self, processor: Processor, signature: Signature) -> None:
+        self.processor, self.lanes, self.signature = processor, processor.lanes, signature
         self.vector = ir.VectorType(F32, self.lanes)
         self.module = ir.Module()
         self.function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [I64.as_pointer()]), "run")
         self.entry = ir.IRBuilder(self.function.append_basic_block())
         self.builder = ir.IRBuilder(self.function.append_basic_block())
-        self._arguments = Int(self, self.builder.ptrtoint(self.function.args[0], I64))
-
-    def arguments(self, names: Sequence[str]) -> dict[str, Int]:
-        """The arguments by name. The first is always the number of parts."""
-        return {name: self._arguments.int_at(index) for index, name in enumerate(names)}
+        packed = Int(self, self.builder.ptrtoint(self.function.args[0], I64))
+        self.arguments: dict[str, Any] = {}
+        for index, (name, array) in enumerate(signature.items()):
+            value = packed.int_at(index)
+            self.arguments[name] = value.floats() if array and array.dtype == torch.float32 else value
 
     def int(self, value: "Int | int") -> Int:
         return value if isinstance(value, Int) else Int(self, I64(value))
@@ -172,7 +168,7 @@ class Code:
             target[at] = self.builder.fadd(target[at], source[at])
 
     def larger(self, a: Any, b: Any) -> Any:
-        return self.builder.select(self.builder.fcmp_ordered(">", a, b), a, b)
+        return self.where(a, ">", b, a, b)
 
     def across(self, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
         """All the lanes joined into one value, in every lane."""
@@ -187,9 +183,10 @@ class Code:
         shifted = self.builder.shl(self.builder.bitcast(rounded, whole), whole([23] * self.lanes))
         return self.builder.bitcast(shifted, self.vector)
 
-    def where(self, a: Any, comparison: str, limit: float, then: Any, otherwise: Any) -> Any:
-        """A NaN fails every comparison, so it takes `otherwise`."""
-        return self.builder.select(self.builder.fcmp_ordered(comparison, a, self.constant(limit)), then, otherwise)
+    def where(self, a: Any, comparison: str, b: Any, then: Any, otherwise: Any) -> Any:
+        """`b` is a vector or a number. A NaN fails every comparison, so it takes `otherwise`."""
+        b = self.constant(b) if isinstance(b, int | float) else b
+        return self.builder.select(self.builder.fcmp_ordered(comparison, a, b), then, otherwise)
 
     @contextmanager
     def while_(self, condition: Callable[[], Int]) -> Iterator[None]:
@@ -216,11 +213,11 @@ class Code:
 
     @contextmanager
     def each_part(self) -> Iterator[Int]:
-        """This thread's share of the parts, whose number is the first argument.
+        """This thread's share of the parts, whose number is the argument "parts".
 
         The shares are the runs that PyTorch's own loops give each thread, so that a core goes on with its own data.
         """
-        parts, thread, threads = self._arguments.int_at(0), self.int(0), self.int(1)
+        parts, thread, threads = self.arguments["parts"], self.int(0), self.int(1)
         if library := openmp():
             thread, threads = (self._ask(getattr(library, f"omp_get_{name}")) for name in ("thread_num", "num_threads"))
         with self.for_((thread + 1) * parts // threads, 1, thread * parts // threads) as part:
@@ -245,10 +242,19 @@ class Code:
         passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
         engine = binding.create_mcjit_compiler(module, machine)
         engine.finalize_object()
-        return Compiled(engine, ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("run")))
+        run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("run"))
+        return Compiled(engine, run, self.signature)
 
 
 @dataclass(frozen=True)
 class Compiled:
     engine: Any  # owns the machine code
     run: Any
+    signature: Signature
+
+    def __call__(self, **arguments: Any) -> None:
+        packed = pack(self.signature, arguments)
+        if arguments.get("parts", 1) > 1:
+            run_on_all(self.run, packed)
+        else:
+            self.run(packed)

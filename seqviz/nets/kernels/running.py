@@ -1,89 +1,101 @@
-"""Compiling each kernel once, and running it on PyTorch's threads."""
+"""Compiling each kernel once. One that cannot be built or gives wrong numbers is dropped, and PyTorch does its work."""
 
-import ctypes
+import importlib
+import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from seqviz.nets.kernels.machine import LINE, Compiled, openmp
-
-ROOM = 2**23  # floats
+T = TypeVar("T")
 
 _compiling = threading.Lock()
+_complained = threading.Lock()  # taken once and kept
 _waited = ContextVar("waited", default=0.0)  # seconds, in each thread
-_spare: list[Tensor] = []  # fresh memory costs more to touch than to compute on
 
 never_wait = threading.Event()
 """Set by a process that draws pages: there PyTorch does a kernel's work until the kernel has compiled."""
 
 
-class Kernel:
-    def __init__(self, build: Callable[[], Compiled]) -> None:
-        self._build, self._started = build, False
-        self._compiled: Compiled | None = None
+def available(*values: Tensor) -> bool:
+    """Whether kernels may stand in for PyTorch on these values."""
+    plain = all(tensor.is_cpu and tensor.dtype is torch.float32 for tensor in values)
+    return plain and not torch.is_autocast_enabled("cpu") and os.environ.get("SEQVIZ_KERNELS") != "0" and _has_llvm()
 
-    def compile(self) -> Compiled:
-        if self._compiled is None:
-            began = clock()
-            with _compiling:
-                self._compiled = self._compiled or self._build()
-            _waited.set(time.perf_counter() - began)
-        return self._compiled
 
-    def ready(self) -> bool:
-        """Whether to use it now. If not, it is compiling in the background."""
-        if self._compiled or not never_wait.is_set():
-            return True
-        if not self._started:
-            self._started = True
-            threading.Thread(target=self.compile, name="seqviz-compile").start()
+@cache
+def _has_llvm() -> bool:
+    began = clock()
+    try:
+        importlib.import_module("seqviz.nets.kernels.machine").Processor.here()
+    except Exception as error:
+        _complain(error)
         return False
-
-    def __call__(self, parts: int, *rest: Any) -> None:
-        """Run it on whole numbers and contiguous tensors, whose shapes the caller has checked."""
-        run, values = self.compile().run, [value if type(value) is int else value.data_ptr() for value in rest]
-        arguments = (ctypes.c_int64 * (1 + len(values)))(parts, *values)
-        threads = torch.get_num_threads()
-        if parts > 1 and threads > 1 and (library := openmp()):
-            library.GOMP_parallel(run, arguments, threads, 0)
-        else:
-            run(arguments)
+    finally:
+        _waited.set(time.perf_counter() - began)
+    return True
 
 
-def readable(values: Tensor) -> bool:
-    """Whether a kernel may stand in for PyTorch on these values."""
-    return values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+def kernel(build: Callable[..., T], *arguments: Hashable, wait: bool = False) -> T | None:
+    """What `build` compiles and checks. None if that failed, or if it is not finished and a page should not wait."""
+    job = _job(build, *arguments)
+    if not job.done.is_set() and (wait or not never_wait.is_set()):
+        began = clock()
+        job.done.wait()
+        _waited.set(time.perf_counter() - began)
+    built: T | None = job.built
+    return built
+
+
+class _Job:
+    """Builds in a thread of its own, where the caller's `no_grad`, autocast or tracing does not reach the check."""
+
+    def __init__(self, build: Callable[..., Any], *arguments: Hashable) -> None:
+        self.built: Any = None
+        self.done = threading.Event()
+        threading.Thread(target=self._run, args=(build, *arguments), name="seqviz-compile").start()
+
+    def _run(self, build: Callable[..., Any], *arguments: Hashable) -> None:
+        try:
+            with _compiling:
+                self.built = build(*arguments)
+        except Exception as error:
+            _complain(error)
+        finally:
+            self.done.set()
+
+
+_job = lru_cache(maxsize=256)(_Job)
+
+
+def _complain(error: Exception) -> None:
+    if _complained.acquire(blocking=False):
+        cause = str(error).strip().partition("\n")[0]
+        logging.getLogger("seqviz").warning(
+            f"seqviz cannot use a compiled kernel here ({type(error).__name__}: {cause}). "
+            "PyTorch does its work, more slowly. SEQVIZ_KERNELS=0 turns the kernels and this note off."
+        )
+
+
+def verify(what: str, fast: Tensor, plain: Tensor, tolerance: float = 1e-4) -> None:
+    """Raise unless a kernel's values are PyTorch's, to within a share of their size."""
+    fast, plain = fast.detach().to_dense(), plain.detach().to_dense()
+    if fast.shape != plain.shape or not (fast - plain).norm() <= tolerance * plain.norm() + 1e-5:
+        raise ArithmeticError(f"its {what} differs from the plain equations")
+
+
+def refuse_second_derivative() -> None:
+    """For a kernel's backward pass, whose results autograd would otherwise take for constants."""
+    if torch.is_grad_enabled():
+        raise RuntimeError("A compiled kernel has no second derivative. Set SEQVIZ_KERNELS=0 to use create_graph=True.")
 
 
 def clock() -> float:
     """Seconds that stand still while this thread waits for a kernel, so that a race does not count compiling."""
     return time.perf_counter() - _waited.get()
-
-
-@lru_cache(maxsize=256)
-def kernel(build: Callable[..., Compiled], *arguments: Hashable) -> Kernel:
-    return Kernel(lambda: build(*arguments))
-
-
-def take_buffer(size: int) -> Tensor:
-    """At least `size` floats of working memory."""
-    try:
-        if (spare := _spare.pop()).shape[0] >= size:
-            return spare
-    except IndexError:
-        pass
-    # Room to grow costs nothing until it is touched. NumPy asks Linux for huge pages, and PyTorch does not.
-    values = np.empty(size + min(3 * size, ROOM) + LINE, np.float32)
-    return torch.from_numpy(values[-values.ctypes.data // 4 % LINE :])
-
-
-def release_buffer(memory: Tensor) -> None:
-    if len(_spare) < 8:
-        _spare.append(memory)

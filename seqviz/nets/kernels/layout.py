@@ -1,0 +1,106 @@
+"""Tensors as the kernels read them: units padded to whole vectors, states in planes, and a batch dealt into parts."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from seqviz.nets.anatomy import State, Weights
+from seqviz.nets.kernels.symbolic import Equations
+
+PART_STEPS = 1024  # the fewest that repay a further part its own sums of the gradients
+PART_ROWS = 32  # likewise
+
+
+def widen(values: Tensor, width: int) -> Tensor:
+    """With zeros after the last axis's values, up to `width`."""
+    return values if values.shape[-1] == width else pad(values, (0, width - values.shape[-1]))
+
+
+def widen_blocks(values: Tensor, units: int, width: int, dim: int = 0) -> Tensor:
+    """With zeros after each block of `units` along `dim`, up to `width`."""
+    if units == width:
+        return values
+    blocks = values.unflatten(dim, (-1, units))
+    return pad(blocks, (0, 0) * (values.dim() - 1 - dim) + (0, width - units)).flatten(dim, dim + 1)
+
+
+def state_planes(graph: Equations, state: State, width: int) -> Tensor:
+    """(planes, batch, width), in memory of its own."""
+    planes: list[Tensor] = []
+    for name, count in graph.states.items():
+        if name in graph.cell.states:
+            planes += state[name].unbind(-1) if count else [state[name]]
+    if "hidden" not in graph.cell.states:
+        planes.insert(0, torch.zeros_like(planes[0]))
+    return widen(torch.stack(planes), width)
+
+
+def parameter_planes(graph: Equations, w: Weights, width: int) -> Tensor:
+    """(planes, width)."""
+    if not graph.parameters:
+        return filled(0, 0, width)
+    return widen(torch.cat([w[name].reshape(len(w[name]), -1).t() for name in graph.parameters]), width)
+
+
+class PlaneStates(Mapping[str, Tensor]):
+    """The inverse of `state_planes`. Most callers want no states, so each is cut out only when it is asked for."""
+
+    def __init__(self, graph: Equations, planes: Tensor, units: int) -> None:
+        self.graph, self.planes, self.units = graph, planes, units
+
+    def __getitem__(self, name: str) -> Tensor:
+        counts = self.graph.states
+        pieces = self.planes[..., : self.units].split([count or 1 for count in counts.values()])
+        piece = dict(zip(counts, pieces, strict=True))[name]
+        return piece.movedim(0, -1) if counts[name] else piece[0]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.graph.cell.states)
+
+    def __len__(self) -> int:
+        return len(self.graph.cell.states)
+
+
+@lru_cache(maxsize=32)
+def filled(value: int, *shape: int) -> Tensor:
+    """Shared, so never written to."""
+    return torch.from_numpy(np.full(shape, value, np.float32))
+
+
+class Partition(NamedTuple):
+    """A batch dealt into parts, each with its longest sequence first. A part with a row to spare has length 0 there."""
+
+    order: Tensor  # (parts, rows): each row's place in the batch
+    lengths: Tensor  # (parts, rows)
+    most_steps: int  # in one part
+
+
+@lru_cache(maxsize=16)
+def partition(batch_lengths: tuple[int, ...], steps: int) -> Partition:
+    """The parts do not depend on the number of threads, so neither does the result."""
+    lengths = np.array(batch_lengths, np.int64).clip(1, steps)
+    parts = _count_parts(len(lengths), int(lengths.sum()))
+    longest_first = np.argsort(-lengths, kind="stable")
+    all_equal = lengths.min() == lengths.max()
+
+    def deal(values: np.ndarray) -> Tensor:
+        whole = np.zeros(len(values) + -len(values) % parts, np.int64)
+        whole[: len(values)] = values
+        if all_equal:  # a part can then be a run of rows, which the same core works on next
+            return torch.from_numpy(whole.reshape(parts, -1))
+        return torch.from_numpy(whole.reshape(-1, parts).T.copy())  # one to each in turn, which evens out their work
+
+    dealt_lengths = deal(lengths[longest_first])
+    return Partition(deal(longest_first), dealt_lengths, int(dealt_lengths.numpy().sum(1).max()))
+
+
+def _count_parts(batch: int, total_steps: int) -> int:
+    if batch < 4:
+        return 1
+    repaid = min(batch // PART_ROWS, total_steps // PART_STEPS)
+    return 8 if repaid >= 8 else 4 if repaid >= 4 else 2
