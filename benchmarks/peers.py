@@ -48,10 +48,10 @@ def _arrays(examples: Examples, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Tutorial(nn.Module):
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, layer: nn.Module | None = None) -> None:
         super().__init__()
         self.embedding, self.dropout = nn.Embedding(job.vocabulary, job.embedding), nn.Dropout(job.dropout)
-        self.rnn = getattr(nn, job.cell.upper())(job.embedding, job.units, batch_first=True)
+        self.rnn = layer or getattr(nn, job.cell.upper())(job.embedding, job.units, batch_first=True)
         self.output, self.per_step = nn.Linear(job.units, job.outputs), job.train.per_step
 
     def forward(self, ids: torch.Tensor) -> Any:
@@ -59,10 +59,11 @@ class Tutorial(nn.Module):
         return self.output(self.dropout(states if self.per_step else states[:, -1]))
 
 
-def pytorch(job: Job) -> Result:
+def pytorch(job: Job, layer: nn.Module | None = None) -> Result:
+    """`layer` is called as `nn.LSTM` is; by default it is PyTorch's own for the cell."""
     width = job.pad_to or int(job.train.lengths.max())
     x, y = (torch.tensor(values) for values in _arrays(job.train, width))
-    model = Tutorial(job).to(job.device)
+    model = Tutorial(job, layer).to(job.device)
     optimizer = torch.optim.Adam(model.parameters())
     batches: DataLoader[Any] = DataLoader(range(len(x)), job.batch_size, shuffle=True)  # type: ignore[arg-type]
     began = time.perf_counter()
