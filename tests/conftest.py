@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from seqviz.nets.kernels import never_wait
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime's official builds report their use by default
+
 MAIN = sys.modules["__main__"]  # Streamlit's AppTest replaces it, and a spawned process would then run app.py
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

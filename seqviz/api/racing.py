@@ -10,12 +10,14 @@ import loky
 import pandas as pd
 import torch
 
-from seqviz.api.training import Data, open_corpus
+from seqviz.api.training import open_corpus
 from seqviz.data.corpus import Corpus, Progress, quiet
 from seqviz.errors import InputError
 from seqviz.runs.lifetime import end_with
 from seqviz.settings import Settings
 from seqviz.tasks import task_named
+from seqviz.tasks.columns import Choices
+from seqviz.tasks.files import Data
 from seqviz.training.baseline import bag_of_words
 from seqviz.training.cache import Cache
 from seqviz.training.race import CLASSIC, Match, entrants, result_row, verdict
@@ -30,7 +32,9 @@ def compare(
     vary: Mapping[str, Sequence[Any]] | None = None,
     cluster: str | None = None,
     task: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Choices | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
     progress: Progress = quiet,
     **chosen: Any,
 ) -> pd.DataFrame:
@@ -40,7 +44,8 @@ def compare(
     Dask scheduler at `cluster`. A classifier's rows carry the `bag_of_words` accuracy, and `attrs["verdict"]` says
     what the seeds allow one to conclude.
     """
-    corpora = [open_corpus(one, task, columns, progress) for one in (data if isinstance(data, list) else [data])]
+    sources = data if isinstance(data, list) else [data]
+    corpora = [open_corpus(one, task, columns, progress, sheet=sheet, header=header) for one in sources]
     named = {corpus.name: corpus for corpus in corpora}
     if len(named) < len(corpora):
         raise InputError("Two of the data sets have the same name, so their rows could not be told apart. Rename one.")

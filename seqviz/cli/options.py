@@ -18,7 +18,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 Declare = Callable[[], Iterable[type[Spec]]]
 DataName = Annotated[str, typer.Argument(help="A corpus such as imdb or recall, or a file.", metavar="DATA")]
 ModelName = Annotated[str, typer.Argument(help="A bundled or saved model, or a model file.", metavar="MODEL")]
-TaskName = Annotated[str | None, typer.Option(help="What to learn from a file, if its ending does not say.")]
+TaskName = Annotated[str | None, typer.Option(help="What to learn from a file, if that cannot be told from it.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="ROLE=NAME, as in --column label=stars.")]
 _TYPES = {"boolean": bool, "integer": int, "number": float}
 _declarations: dict[Callable[..., None], tuple[Declare, tuple[str, ...]]] = {}

@@ -66,7 +66,7 @@ class Pool:
             raise InputError(f"That makes {count} runs; this server allows {workspace.limits.runs}. Use fewer seeds.")
         with self._changed:
             runs = [run for job in self._waiting + self._busy for run in job if run.workspace.home == workspace.home]
-        if any((run.folder / "plan.json").exists() and run.status.active for run in runs):
+        if any(run.exists and run.status.active for run in runs):
             raise InputError("You already have a run going. Wait for it, or stop it.")
 
     def resume(self, workspace: Workspace) -> None:
@@ -135,7 +135,7 @@ class Pool:
                 self._failures |= {run: problem for run, problem in zip(job, problems, strict=True) if problem}
             for run in self._failures.keys() & job:
                 with suppress(InputError):
-                    if (run.folder / "plan.json").exists() and run.status.active:
+                    if run.exists and run.status.active:
                         run.report(self.status(run))
 
     def _ask(self, process: subprocess.Popen[str], job: Job) -> str:

@@ -52,7 +52,11 @@ class Trainer:
             self.network.tables[0].requires_grad_(False)
         self.optimiser = Optimiser([p for p in self.network.parameters() if p.requires_grad and p.numel()], settings)
         self.noise = Dropout(
-            torch.Generator(self.device), settings.input_dropout, settings.recurrent_dropout, settings.dropout
+            torch.Generator(self.device),
+            settings.input_dropout,
+            settings.recurrent_dropout,
+            settings.dropout,
+            settings.input_noise,
         )
         self.replay = (
             replay.Replay(self._differentiate, self.noise.generator) if settings.device == "cuda-graphs" else None
@@ -114,6 +118,10 @@ class Trainer:
             self.best = state["best"][0], self._copy()
             self.best[1].load_state_dict(state["best"][1])
 
+    def loss(self, batch: Batch) -> Tensor:
+        """What an update lowers."""
+        return self.data.task.loss(self.network, self._hide_tokens(batch), self.noise)
+
     def _batches(self) -> Iterator[Batch]:
         while self.update < self.total:
             epoch, done = divmod(self.update, self.per_epoch)
@@ -133,7 +141,7 @@ class Trainer:
 
     def _differentiate(self, batch: Batch) -> Tensor:
         with torch.enable_grad():
-            loss = self.data.task.loss(self.network, self._hide_tokens(batch), self.noise)
+            loss = self.loss(batch)
         return torch.stack([loss.detach(), self.optimiser.differentiate(loss)])
 
     def _check(self, loss: float, norm: float) -> None:
@@ -163,8 +171,7 @@ class Trainer:
         return scores, score(self.network, self.seen)
 
     def _merit(self, scores: dict[str, float]) -> tuple[float, float]:
-        task = self.data.task
-        return scores[task.metric] * (1 if task.higher_is_better else -1), -scores["loss"]
+        return self.data.task.merit(scores), -scores["loss"]
 
     def _hide_tokens(self, batch: Batch) -> Batch:
         tokenizer, rate = self.data.task.tokenizer, self.settings.token_dropout

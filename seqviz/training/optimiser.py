@@ -32,11 +32,11 @@ class Optimiser:
     def differentiate(self, loss: Tensor) -> Tensor:
         """Set `gradient`, clipped. Returns its norm before clipping, still on the device."""
         s, gradient = self.settings, self.gradient
-        for part, found in zip(self.parts, torch.autograd.grad(loss, self.parameters), strict=True):
-            if found.is_sparse:  # an embedding's: a row for each token read
-                add_rows(part.zero_(), found._indices()[0], found._values())
+        for part, computed in zip(self.parts, torch.autograd.grad(loss, self.parameters), strict=True):
+            if computed.is_sparse:  # an embedding's: a row for each token read
+                add_rows(part.zero_(), computed._indices()[0], computed._values())
             else:
-                part.copy_(found)
+                part.copy_(computed)
         norm = torch.dot(gradient, gradient).sqrt()
         if s.clip:
             gradient.mul_((s.clip / (norm + 1e-6)).clamp_(max=1))

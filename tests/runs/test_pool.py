@@ -19,6 +19,8 @@ from seqviz.training.cache import Cache
 from seqviz.training.race import entrants
 from seqviz.training.setup import settings_for
 
+pytestmark = pytest.mark.platform
+
 LONG = {"epochs": 5_000}
 
 
@@ -45,7 +47,7 @@ def test_a_run_ends_with_a_model_curves_and_snapshots(workers):
     workers.submit([run := new_run()])
     until(lambda: not workers.status(run).active)
     status, snapshots = run.status, run.snapshots()
-    assert (status.state, status.model) == ("done", "recall-5-lstm")
+    assert (status.state, run.model.name) == ("done", "recall-5-lstm")
     assert seqviz.evaluate("recall-5-lstm", "recall-5") == pytest.approx(status.scores, abs=1e-6)
     assert status.history[-1]["loss"] < status.history[0]["loss"]
     assert (len(snapshots), snapshots[0], snapshots[-1]) == (runner.MAX_SNAPSHOTS, 0, status.history[-1]["update"])
@@ -69,7 +71,7 @@ def test_a_killed_worker_is_replaced_and_stop_keeps_the_model_so_far(workers):
     workers.stop([run])
     until(lambda: not run.status.active)
     assert run.status.state == "stopped"
-    assert seqviz.load(run.status.model).card.scores == {"recall-5": run.status.scores}
+    assert seqviz.load(run.model.name).card.scores == {"recall-5": run.status.scores}
 
 
 def test_a_run_left_by_a_dead_server_goes_on_to_the_same_model(workers):
@@ -80,7 +82,7 @@ def test_a_run_left_by_a_dead_server_goes_on_to_the_same_model(workers):
     conductor.checkpoint()
     workers.resume(Workspace())
     until(lambda: not broken.status.active and not whole.status.active)
-    first, second = (seqviz.load(run.status.model).network.state_dict() for run in (broken, whole))
+    first, second = (seqviz.load(run.model.name).network.state_dict() for run in (broken, whole))
     torch.testing.assert_close(first, second, atol=1e-5, rtol=0)
     assert [row["update"] for row in broken.status.history] == [row["update"] for row in whole.status.history]
 
@@ -145,4 +147,6 @@ def test_a_race_keeps_its_models_only_when_asked():
     race = Race.latest(workspace, "race")
     assert len(race.results()) == 4 and race.checks().groupby(["cell", "update"]).size().eq(2).all()
     assert set(workspace.files()) == bundled
-    assert race.keep_models() == Race.latest(workspace, "race").keep_models() == ["recall-5-rnn", "recall-5-gru"]
+    kept = race.keep_models()
+    assert kept == Race.latest(workspace, "race").keep_models()
+    assert [workspace.find(model).name for model in kept] == ["recall-5-rnn-seed0", "recall-5-gru-seed0"]

@@ -1,5 +1,6 @@
 import io
 from contextvars import copy_context
+from functools import cache
 from types import SimpleNamespace
 
 import pandas as pd
@@ -10,7 +11,7 @@ import seqviz
 from seqviz import paths
 from seqviz.data.corpora import source
 from seqviz.data.tokenizer import Tokenizer
-from seqviz.nets.kernels import passes, running
+from seqviz.nets.kernels import layer, passes, running
 from seqviz.nets.network import Network
 from seqviz.tasks.classify import Classify
 from seqviz.training.cache import Cache
@@ -72,7 +73,8 @@ def test_compiling_is_not_counted_as_training(monkeypatch):
         return forward(shape)
 
     monkeypatch.setattr(running, "time", SimpleNamespace(perf_counter=lambda: now[0]))
-    monkeypatch.setattr(passes, "forward", slow)
+    monkeypatch.setattr(running, "_job", cache(running._Job))
+    monkeypatch.setattr(layer, "_forward", slow)
     assert copy_context().run(next, trainer().run()).seconds == pytest.approx(0, abs=1e-6) and now == [100]
 
 

@@ -44,9 +44,8 @@ def _has_llvm() -> bool:
 
 def kernel(build: Callable[..., T], *arguments: Hashable, wait: bool = False) -> T | None:
     """What `build` compiles and checks. None if that failed, or if it is not finished and a page should not wait."""
-    job = _job(build, *arguments)
-    if not job.done.is_set() and (wait or not never_wait.is_set()):
-        began = clock()
+    began, job = clock(), _job(build, *arguments)
+    if wait or not never_wait.is_set():
         job.done.wait()
         _waited.set(time.perf_counter() - began)
     built: T | None = job.built
