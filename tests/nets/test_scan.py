@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seqviz.nets.anatomy import spread
 from seqviz.nets.architecture import Architecture, Layer
 from seqviz.nets.cells import CELLS
 from seqviz.nets.initialise import initialise
@@ -25,8 +26,10 @@ def test_the_fast_ways_give_what_the_plain_loop_gives(cell, units, batch, steps,
     state = {name: torch.randn(zero.shape, generator=generator) for name, zero in w.zeros(batch).items()}
     plain = unroll(w, x, state)
     torch.testing.assert_close(signals(w, x, state), plain, atol=1e-5, rtol=0)
-    last = {name: plain[name][:, -1] for name in state}
-    torch.testing.assert_close(scan(w, x, state), (plain["hidden"], last), atol=1e-5, rtol=0)
+    hidden, last = scan(w, x, state)
+    torch.testing.assert_close(hidden, plain["hidden"], atol=1e-5, rtol=0)
+    for name in state:
+        torch.testing.assert_close(last[name], plain[name][:, -1], atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -36,12 +39,16 @@ def test_the_memory_that_a_cell_declares_is_the_one_it_computes(cell):
         unroll(w, torch.randn(2, 9, 3, generator=torch.Generator().manual_seed(0)), w.zeros(2)),
         w.cell.memory,
     )
-    assert list(seen) == [signal.name for signal in w.cell.signals]
+    declared = [signal.name for signal in w.cell.signals]
+    assert [name for name in seen if name in declared] == declared
+    for signal in w.cell.signals:
+        low, high = signal.range
+        assert seen[signal.name].shape[2:] == w.shape(signal.name)
+        assert low <= seen[signal.name].min() and seen[signal.name].max() <= high
     if memory:
         kept = memory.keep.of(seen)[:, 1:] * seen[memory.state][:, :-1]
-        torch.testing.assert_close(
-            seen[memory.state][:, 1:], kept + (memory.write.of(seen) * seen[memory.content])[:, 1:]
-        )
+        written = spread(memory.write.of(seen), seen[memory.content]) * seen[memory.content]
+        torch.testing.assert_close(seen[memory.state][:, 1:], kept + written[:, 1:])
 
 
 @pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
