@@ -17,10 +17,11 @@ from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture, Dense
 from seqviz.nets.network import Batch, Network
-from seqviz.settings import Settings
-from seqviz.tasks.base import Rerun, Role
-from seqviz.tasks.columns import complete, nth_of_two, shortest
+from seqviz.settings import TEXT, Settings
+from seqviz.tasks.base import Rerun
+from seqviz.tasks.columns import Role, complete, letters, nth_of_two, repeats, shortest
 from seqviz.tasks.reading import Reading, Readout, read
+from seqviz.tasks.tag import Tag
 from seqviz.tasks.writing import END, Writer
 
 START = "<start>"
@@ -44,6 +45,7 @@ class Translate(Writer):
         "gate_bias": "forget-one",
         "attention": True,
     }
+    uses = TEXT | {"attention"}
     roles = {
         "source": Role(("input", "from", "original", "question"), nth_of_two(0)),
         "target": Role(("output", "to", "translation", "answer"), nth_of_two(1)),
@@ -53,6 +55,11 @@ class Translate(Writer):
     tokenizer: Tokenizer
     capitals: dict[str, str] = {}  # how the targets spell the words that keep a capital inside a sentence
     sentence_case: bool = False  # whether most targets start with a capital
+
+    @classmethod
+    def suits(cls, cells: pd.DataFrame) -> bool:
+        texts = [name for name in cells if letters(cells[name]) > len(cells[name].iloc[:1000])]
+        return len(texts) == 2 and not any(repeats(cells[name]) for name in cells) and not Tag.suits(cells)
 
     @classmethod
     def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
