@@ -91,6 +91,9 @@ def read(value: Any, tokenizer: Tokenizer | None, architecture: Architecture) ->
     """Text, ids or numbers, whichever the network takes. Ids and numbers may be typed: "4 17 2", "0.1 2; 0.3 1"."""
     if tokenizer is not None and isinstance(value, str):
         return Reading.of(tokenizer.split(check_text(value)))
+    names = list(architecture.channels) or channel_names(architecture.features)
+    if isinstance(value, pd.DataFrame) and names and set(names) <= set(value):
+        value = value[names]
     numbers = as_numbers(value)
     if not np.all(np.abs(numbers) <= np.finfo(np.float32).max):
         raise InputError("The input holds NaN or infinite values. Fill or remove them.")
@@ -99,7 +102,9 @@ def read(value: Any, tokenizer: Tokenizer | None, architecture: Architecture) ->
     if architecture.features == 1 and isinstance(value, str):
         numbers = numbers.ravel()
     steps = as_steps(numbers, architecture.features)
-    return read_steps(steps, dict(zip(channel_names(architecture.features), steps.T, strict=True)))
+    if (masking := architecture.masking) and not masking.layers:  # every layer skips these steps
+        steps = steps[(steps.astype(np.float32) != np.float32(masking.value)).any(1)]
+    return read_steps(steps, dict(zip(names, steps.T, strict=True)))
 
 
 def is_batch(value: Any, architecture: Architecture) -> bool:
