@@ -289,8 +289,9 @@ def mamba(w: Weights, wx: Tensor, before: State, tap: Tap) -> State:
 
 
 def _start_mamba(w: Weights, spans: Tensor) -> None:
-    """As published: mode k decays k times as fast as the first, which lasts for the unit's span."""
-    w["log_A"].copy_(torch.arange(1, w["log_A"].shape[1] + 1).log())
+    """Mode k decays k times as fast as the first, as published, and the last lasts for the unit's span."""
+    modes = w["log_A"].shape[1]
+    w["log_A"].copy_((torch.arange(1, modes + 1) / modes).log())
     w["b_delta"].copy_((1 / spans).expm1().log())  # the inverse of softplus
     w["D"].fill_(1)
 

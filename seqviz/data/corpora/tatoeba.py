@@ -54,7 +54,15 @@ ENGLISH_FRENCH = Source(
     partial(read_lengths, range(1, 8), range(1, 6)),
     downloads=(_FILE,),
     credit=_CREDIT,
-    defaults={"epochs": 1, "batch_size": 96, "vocabulary": 2_000, "bidirectional": True},
+    defaults={
+        "epochs": 1,
+        "batch_size": 96,
+        "vocabulary": 2_000,
+        "bidirectional": True,
+        "hidden": 64,
+        "rate": 0.02,
+        "gate_bias": "default",
+    },
     samples=(
         "My sister likes this garden.",
         "Where is your little dog?",
