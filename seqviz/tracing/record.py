@@ -59,7 +59,7 @@ class Recorder(Editor):
                 signals=signals,
                 initial={name: _array(state[name][0]) for name in w.cell.states},
                 inputs=in_order(x).copy(),
-                terms=_terms(w, arrays),
+                terms=terms_of(w, arrays),
                 weights={name: _array(tensor) for name, tensor in w.tensors.items()} if w.units <= FEW_UNITS else {},
                 activation=w.activation,
                 gate_activation=w.gate_activation,
@@ -81,7 +81,7 @@ class Recorder(Editor):
         return sorted(self.passes, key=lambda layer_pass: layer_pass.layer)
 
 
-def _terms(w: Weights, recorded: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def terms_of(w: Weights, recorded: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """What the formulas print besides signals. Products and biases are cut into their blocks: "Wx.forget"."""
     stacked: dict[str, np.ndarray] = {name: recorded[name] for name in ("Wx", "Uh") if name in recorded}
     stacked["b"] = stacked["bx"] = _array(w["bias_ih"])[None]
