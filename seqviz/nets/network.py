@@ -16,7 +16,7 @@ from seqviz.nets.attention import Encoded
 from seqviz.nets.cells import CELLS
 from seqviz.nets.lookup import Lookup, fetch
 from seqviz.nets.masking import Unpadded
-from seqviz.nets.scan import Signals, at_end, scan, signals, take, train_scan
+from seqviz.nets.scan import Signals, at_end, scan, scan_to_end, take, train_scan
 
 MAX_PARAMETERS = 200_000_000
 
@@ -40,6 +40,11 @@ class Site(NamedTuple):
     direction: Direction
     start: Tensor  # (batch,)
     lengths: Tensor  # (batch,)
+
+    def steps(self, count: int) -> Tensor:
+        """Where in the input each of the first `count` steps that it reads lies: (batch, count)."""
+        read = torch.arange(count, device=self.start.device)
+        return self.start[:, None] + (read if self.direction == "forward" else self.lengths[:, None] - 1 - read)
 
 
 Engine = Callable[[Site, Weights, Tensor, State], Signals]
@@ -240,13 +245,14 @@ class Network(nn.Module):
             if engine:
                 site = Site(layer, direction, torch.zeros_like(lengths) if start is None else start, lengths)
                 seen = engine(site, w, fetch(read), state or w.zeros(batch))
-            elif hands_over and w.cell.states != ("hidden",):
-                seen = signals(w, fetch(read), state or w.zeros(batch))
+                hidden = seen["hidden"]
+                last = {name: at_end(seen[name], lengths) for name in w.cell.states if hands_over}
+            elif hands_over:
+                hidden, last = scan_to_end(w, read, state, lengths)
             else:
-                seen = {"hidden": train_scan(w, read, state, lengths, final)}
-            outputs.append(seen["hidden"] if final else reverse(seen["hidden"], lengths, direction))
-            for name in w.cell.states if hands_over else ():
-                handed[name] = handed.get(name, 0) + at_end(seen[name], lengths)
+                hidden, last = train_scan(w, read, state, lengths, final), {}
+            outputs.append(hidden if final else reverse(hidden, lengths, direction))
+            handed = {name: handed.get(name, 0) + values for name, values in last.items()}
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs, -1), handed
 
     def pool(self, top: Tensor, lengths: Tensor) -> Tensor:

@@ -11,10 +11,11 @@ from seqviz.errors import InputError
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.masking import Unpadded
 from seqviz.nets.network import Network, Site
-from seqviz.nets.scan import Signals, StepTap, observe, signals, unroll
+from seqviz.nets.scan import observe, signals
+from seqviz.nets.unroll import Forced, Signals
 from seqviz.tasks.base import Task
 from seqviz.tasks.reading import Reading
-from seqviz.tracing.edits import Clamp, indices, tap_for
+from seqviz.tracing.edits import Clamp, indices
 from seqviz.tracing.trace import Pass, Trace
 
 FEW_UNITS = 3  # up to this many, a trace holds the layer's weights
@@ -27,13 +28,20 @@ class Editor:
     edits: Sequence[Clamp] = ()
 
     def __call__(self, site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-        tap = self.tap(site, w)
-        return unroll(w, x, state, tap) if tap else signals(w, x, state)
+        return signals(w, x, state, self.forced(site, w, x))
 
-    def tap(self, site: Site, w: Weights) -> StepTap | None:
+    def forced(self, site: Site, w: Weights, x: Tensor) -> Forced:
+        """The values that the edits hold in this layer and direction."""
         names = [signal.name for signal in w.cell.signals]
-        edits = [edit for edit in self.edits if edit.reaches(site.layer, site.direction, names)]
-        return tap_for(edits, site) if edits else None
+        forced: dict[str, Tensor] = {}
+        for edit in self.edits:
+            if edit.reaches(site.layer, site.direction, names):
+                steps = site.steps(x.shape[1])
+                chosen = steps if edit.steps is None else steps.new_tensor(np.ravel(edit.steps))
+                free = x.new_tensor(torch.nan).expand(*steps.shape, *w.shape(edit.signal))
+                values = forced.get(edit.signal, free).flatten(0, 1)
+                forced[edit.signal] = edit.apply(values, torch.isin(steps, chosen).flatten()).unflatten(0, steps.shape)
+        return forced
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ class Recorder(Editor):
     passes: list[Pass] = field(default_factory=list)
 
     def __call__(self, site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-        seen = observe(w, x, state, self.tap(site, w))
+        seen = observe(w, x, state, self.forced(site, w, x))
 
         def in_order(values: Tensor) -> np.ndarray:
             return (values[0] if site.direction == "forward" else values[0].flip(0)).detach().cpu().numpy()

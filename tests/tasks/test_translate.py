@@ -1,9 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu import corpus_chrf
+from torch.nn.functional import scaled_dot_product_attention
 
 import seqviz
 from seqviz.tasks.files import OwnData
@@ -21,7 +23,7 @@ def layer_like(network, index):
 
 
 def test_the_timeline_is_pytorchs_encoder_then_its_decoder():
-    model = tiny("translate", tokens="word")
+    model = tiny("translate", tokens="word", attention=False)
     trace = seqviz.trace(model, "the cat sat")
     assert (trace.layers, trace.tokens[:4], trace.given) == (
         ["encoder", "decoder"],
@@ -33,6 +35,24 @@ def test_the_timeline_is_pytorchs_encoder_then_its_decoder():
     close(trace.signal("hidden", 0), encoded)
     close(trace.signal("hidden", 1), layer_like(model.network, 1)(x[3:], state)[0])
     assert list(trace.readout.marks) == [3]
+
+
+@pytest.mark.parametrize("edits", [[], [seqviz.Clamp("output", 0.1, layer=0, steps=[1])]])
+def test_attention_is_pytorchs_and_follows_an_edit(edits):
+    model = tiny("translate", tokens="word", bidirectional=True, attention=True)
+    trace, network = model.trace("the cat sat", edits), model.network
+    source = torch.tensor(np.hstack([trace.signal("hidden", 0, way) for way in ("forward", "backward")]))
+    target, keys = torch.tensor(trace.signal("hidden", 1)), source @ network.attention["weight"].T
+    context = scaled_dot_product_attention(target, keys, source, scale=1)
+    assert trace.attention.shape == (len(trace.tokens) - 3, 3)
+    close(trace.attention @ source.numpy(), context)
+    chances = network.head(torch.cat([target, context], -1)).softmax(-1)
+    close([choices[0][1] for choices in trace.readout.choices[3:]], chances.amax(-1))
+
+
+def test_a_reference_is_read_in_place_of_the_models_own_output():
+    trace = tiny("translate", tokens="word").trace("the cat ⇒ chien chat")
+    assert trace.tokens == ["the", "cat", "<start>", "chien", "chat"]
 
 
 @given(shapes, st.booleans(), st.integers(0, 4), sentences)

@@ -9,7 +9,7 @@ from torch import Tensor
 from seqviz.errors import InputError
 from seqviz.formats.export.program import Untraceable, sample_inputs
 from seqviz.nets.network import Batch, Network
-from seqviz.nets.scan import unroll
+from seqviz.nets.unroll import unroll
 from seqviz.tasks.base import Task
 
 TOLERANCE = 1e-4  # of the largest output

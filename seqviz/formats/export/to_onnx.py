@@ -32,7 +32,7 @@ from seqviz.nets import cells
 from seqviz.nets.anatomy import Weights
 from seqviz.nets.architecture import Direction, Layer
 from seqviz.nets.network import Network
-from seqviz.nets.scan import unroll
+from seqviz.nets.unroll import unroll
 from seqviz.tasks.base import Task
 
 OPSET, IR_VERSION = 17, 8
