@@ -1,9 +1,11 @@
 """Two to four models on the same input, under one cursor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import streamlit as st
 
+from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import Entry, Workspace
@@ -33,7 +35,7 @@ def draw(workspace: Workspace, chosen: Model) -> None:
 
     def traces() -> list[Trace]:
         learner = retrain.model_so_far(run)
-        return [model.trace(text, **options) for model in ([*models, learner] if learner else models)]
+        return _traces([*models, learner] if learner else models, text, options)
 
     stepper.live(traces, learning=run is not None)
     cards.table(cards.overview(compared[-room:], each_test=True))
@@ -43,6 +45,21 @@ def show(model_ids: Sequence[str]) -> None:
     """Open these models side by side."""
     selection.choose(model_ids[-1])
     view.change(section=None, compared=model_ids)
+
+
+def _traces(models: Sequence[Model], text: str, options: Mapping[str, Any]) -> list[Trace]:
+    """A model that cannot read the input, such as one that lacks its category, is named and left out."""
+    traces, refusals = [], {}
+    for model in models:
+        try:
+            traces.append(model.trace(text, **options))
+        except InputError as error:
+            refusals[model.name] = error
+    if not traces:
+        raise refusals[models[-1].name]
+    for name, refusal in refusals.items():
+        st.info(plain(f"{name} cannot read this input. {refusal}"), icon=":material/info:")
+    return traces
 
 
 def _compare(model_ids: list[str]) -> None:

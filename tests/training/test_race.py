@@ -1,9 +1,15 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 import seqviz
 from seqviz.data.corpora import source
+from seqviz.data.corpus import Corpus
+from seqviz.settings import TRAINABLE
+from seqviz.tasks.files import OwnData
+from seqviz.training.cache import Cache
 from seqviz.training.race import entrants, verdict
+from tests.tasks.tiny import ROWS
 
 
 def test_gated_cells_solve_recall_at_a_gap_of_100_on_every_seed():
@@ -52,3 +58,12 @@ def test_a_sweep_on_a_cluster_gives_what_it_gives_locally(tmp_path):
             assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 5
     pd.testing.assert_frame_equal(remote.drop(columns="seconds"), seqviz.compare(file, **sweep).drop(columns="seconds"))
     assert len(remote) == 4
+
+
+@pytest.mark.parametrize("task", ["forecast", "generate"])
+def test_every_cell_is_raced_with_equal_parameters_whatever_the_input(task):
+    rows = ROWS[task] if task == "generate" else pd.DataFrame({"value": np.sin(np.arange(400.0))})
+    corpus = Corpus("mine", task, rows, rows, rows) if task == "generate" else OwnData.of(rows, task).corpus({})
+    field = entrants([corpus], TRAINABLE, seeds=1, hidden=32)
+    sizes = [Cache().trainer(corpus, entrant.settings).network.size for entrant in field]
+    assert max(sizes) < 1.06 * min(sizes)

@@ -1,52 +1,83 @@
-"""Every page with every bundled model, without a browser."""
-
-import json
+"""Every page with every bundled model, and with models trained on awkward small files, without a browser."""
 
 import pandas as pd
 import pytest
-from streamlit.testing.v1 import AppTest
 
 import seqviz
-from seqviz import paths
 from seqviz.model import bundled
+from seqviz.runs import datasets
 from seqviz.runs.races import Race, gap_of, memory_sweep
+from seqviz.runs.run import Run
 from seqviz.runs.worker import carry_out
 from seqviz.runs.workspace import Workspace
+from seqviz.tasks.files import OwnData
 from seqviz.training.cache import Cache
-from seqviz.ui import caches
-from seqviz.ui.text import plain
+from seqviz.training.setup import settings_for
+from seqviz.ui import view
 from tests.builders import classifier
+from tests.ui.app import drawn, labelled, sound, told, view_of, visit
+
+_DAYS = pd.date_range("2021-01-01", periods=150).strftime("%d/%m/%Y")
+AWKWARD = {  # file name: (task, content)
+    "repeats.csv": (
+        "classify",
+        "text,label\n" + "".join(f"ok,good\nno,bad\nit is {n},{('good', 'bad')[n % 2]}\n" for n in range(15)),
+    ),
+    "marks *_[x].csv": (
+        "classify",
+        "text;label\n" + "".join(f"<b>{n}</b> $x$ :smile:;*{n % 3}* `\n" for n in range(45)),
+    ),
+    "one-word.csv": ("classify", "text,label\n" + "".join(f"{'猫犬'[n % 2]}{n},{n % 2}\n" for n in range(40))),
+    "verse.txt": ("generate", "a b\n\nb a a\n" * 150),
+    "gaps.txt": ("window", "one two three four five six seven. " * 60),
+    "tags.csv": ("tag", "text,tags\n" + "".join(f"w{n} ran,X V\nw{n},X\n" for n in range(20))),
+    "pairs.csv": ("translate", "source,target\n" + "".join(f"n{n % 30},m{n % 30} !\n" for n in range(60))),
+    "names.csv": (
+        "names",
+        "category,name\n" + "".join(f"Old Norse,{'ab'[n % 2]}{'z' * (n % 20)}\n" for n in range(40)),
+    ),
+    "flat.csv": ("forecast", "day,value\n" + "".join(f"{day},{1000000 + n % 2}\n" for n, day in enumerate(_DAYS))),
+}
 
 
-@pytest.fixture(autouse=True)
-def no_workers(monkeypatch):
-    monkeypatch.setattr(caches.pool(), "warm", lambda count=1: None)
-
-
-def visit(page, **link):
-    app = AppTest.from_file(str(paths.APP / "app.py"), default_timeout=120)
-    app.session_state["workspace"] = Workspace()
-    app.run().switch_page(f"pages/{page}.py")
-    app.query_params.update(link)
-    app.run()
-    assert not app.exception and not app.error
+def tour(name):
+    """Each page and each of its sections, in one tab. Explain's and Learn's have tests of their own."""
+    app = visit("explore", model=name)
+    [shown] = drawn(app)
+    assert shown["name"] == name and any(shown["readout"]["verdicts"])
+    for page in ("compare", "train", "models"):
+        sound(app.switch_page(f"pages/{page}.py").run())
+        for section in labelled(app.segmented_control, "Section").options[::-1]:
+            if section not in ("Race", "Memory", "Your data", "Import") or name == "sentiment-lstm":  # the same for all
+                sound(labelled(app.segmented_control, "Section").set_value(section).run())
+    assert app.subheader[0].value.replace("\\", "") == name
     return app
 
 
-def drawn(app):
-    [player] = [found.proto for found in app.get("bidi_component") if found.proto.component_name == "player"]
-    return json.loads(player.bytes)["models"]
-
-
 @pytest.mark.parametrize("name", bundled())
-def test_each_model_opens_on_a_working_example_and_has_a_card(name):
-    model = seqviz.load(name)
-    [shown] = drawn(visit("explore", model=name))
-    assert shown["name"] == name and any(shown["readout"]["verdicts"])
-    assert model.card.credit and model.card.scores and model.card.notes
-    assert plain(model.card.credit) in [caption.value for caption in visit("models", model=name).caption]
-    assert {"Cell", "Optimiser"} <= {box.label for box in visit("train", model=name).selectbox}
-    assert visit("train", model=name, section="fine-tune").button("tune")
+def test_each_bundled_model_works_on_every_page_with_nothing_downloaded(name):
+    card = seqviz.load(name).card
+    assert card.scores and card.notes and " ".join(card.credit.split()) in told(tour(name))
+
+
+@pytest.mark.parametrize("name", ["sentiment-lstm", "tagging-lstm", "weather-gru", "names-gru", "hamlet-gru"])
+def test_every_page_works_with_the_corpora_there(name, corpora):
+    corpora("ud-ewt", "weather", "surnames", "hamlet-windows")
+    tour(name)
+
+
+@pytest.mark.parametrize("file", AWKWARD)
+def test_a_model_trained_on_an_awkward_file_works_on_every_page(file):
+    workspace, (task, content) = Workspace(), AWKWARD[file]
+    data = datasets.add(workspace, OwnData.from_bytes(content.encode(), file, task).corpus({}))
+    source = datasets.catalogue(workspace)[data]
+    run = Run.create(workspace, source, settings_for(source, epochs=2, hidden=4))
+    carry_out([run], Cache())
+    assert run.status.state == "done", run.status.message
+    tour(run.model.name)
+    visit("explain", model=run.model.id)
+    for panel in ("Snapshots", "Settings", "List"):
+        visit("train", section="runs", show=panel)
 
 
 @pytest.mark.parametrize(
@@ -60,11 +91,19 @@ def test_compare_opens_on_a_models_siblings(name, count):
 @pytest.mark.parametrize("label", ["Model", "Task"])
 def test_a_request_that_left_before_the_app_changed_a_box_does_not_change_it_back(label):
     app = visit("explore", model="sentiment-gru")
-    [before] = [box for box in app.selectbox if box.label == label]
+    before = labelled(app.selectbox, label)
     late = before.set_value(before.value).root.get_widget_states()
     app.query_params["model"] = "tagging-lstm"
     assert drawn(app.run())[0]["name"] == "tagging-lstm"
     assert drawn(app._run(late))[0]["name"] == "tagging-lstm"
+
+
+def test_a_request_that_still_carries_the_address_before_does_not_undo_a_move(monkeypatch):
+    monkeypatch.setattr(view, "IN_FLIGHT", 1000)
+    app = visit("explore", model="sentiment-gru")
+    labelled(app.selectbox, "Model").set_value("sentiment-rnn").run()
+    app.query_params = {"model": "sentiment-gru"}
+    assert view_of(app.run()).model == app.query_params["model"] == "sentiment-rnn"
 
 
 def test_a_browser_that_missed_the_first_drawing_is_still_told_what_each_box_holds():
@@ -75,7 +114,7 @@ def test_a_browser_that_missed_the_first_drawing_is_still_told_what_each_box_hol
 
 def test_a_bidirectional_network_cannot_be_chosen_where_it_would_see_the_answer():
     app = visit("train", model="code-lstm")
-    assert app.toggle[0].disabled and any("very token" in caption.value for caption in app.caption)
+    assert labelled(app.toggle, "Bidirectional").disabled and "very token" in told(app)
 
 
 def test_a_damaged_model_is_named_and_the_rest_of_the_app_works():

@@ -1,0 +1,82 @@
+"""Setting up, following and looking back at runs and races."""
+
+import pytest
+
+from seqviz.data.corpora import source
+from seqviz.runs.run import Run
+from seqviz.runs.workspace import Workspace
+from seqviz.training.setup import settings_for
+from tests.ui.app import drawn, labelled, sound, told, view_of, visit
+
+
+def test_what_was_set_survives_other_data_and_a_reload_and_is_what_is_trained():
+    app = visit("train")
+    labelled(app.number_input, "Learning rate").set_value(0.003).run()
+    labelled(app.selectbox, "Data").set_value("parity").run()
+    app = visit("train", **app.query_params)
+    sound(app.button("lab-train").click().run())
+    [run] = Run.all(Workspace())
+    assert (run.plan.data, run.plan.settings) == ("parity", settings_for(source("parity"), rate=0.003))
+    labelled(app.segmented_control, "Section").set_value("Set up").run()
+    app.button("lab-train").click().run()
+    assert labelled(visit("train", **app.query_params | {"section": "set-up"}).selectbox, "Data").value == "parity"
+    assert Run.all(Workspace()) == [run]  # the same thing is not started twice
+
+
+@pytest.mark.parametrize(("kind", "label", "value"), [("number_input", "Dropout", 50), ("text_input", "Units", "abc")])
+def test_a_setting_out_of_range_is_refused_by_its_label_and_nothing_starts(kind, label, value):
+    app = visit("train")
+    labelled(getattr(app, kind), label).set_value(value)
+    app.button("lab-train").click().run()
+    assert app.error[0].value.startswith(f"{label} cannot be") and not Run.all(Workspace())
+
+
+def test_only_the_settings_that_the_task_uses_are_shown():
+    def shown(model):
+        app = visit("train", model=model)
+        return {widget.label for widget in (*app.number_input, *app.toggle)}
+
+    assert {"Vocabulary", "Attention", "Horizon"} & shown("sentiment-lstm") == {"Vocabulary"}
+    assert {"Vocabulary", "Attention", "Horizon"} & shown("translate-gru") == {"Vocabulary", "Attention"}
+
+
+def test_a_learner_reads_its_own_datas_example_and_a_link_leads_to_it_and_then_to_its_result(pool):
+    app = visit("explore")
+    labelled(app.selectbox, "Data").set_value("counting").run()
+    link = dict(app.button("retrain").click().run().query_params)
+    assert app.main.text_input[0].value == source("counting").samples[0]
+    assert labelled(visit("explore", **link).selectbox, "Model").value == Run.all(Workspace())[0].id
+    assert "counting-lstm (learning)" in labelled(visit("explore").selectbox, "Model").options
+    pool.finish()
+    assert drawn(visit("explore", **link))[0]["name"] == "counting-lstm"
+    assert "Trained on the CPU" in told(app.run())
+
+
+def test_a_diverged_run_offers_other_settings_but_no_resume_and_its_error_stays_with_its_task(pool):
+    app = visit("train", data="parity", settings='{"rate":1000,"clip":0,"optimizer":"sgd","cell":"rnn"}')
+    app.button("lab-train").click().run()
+    pool.finish()
+    assert "diverged" in told(app.run()) and "Resume" not in [button.label for button in app.button]
+    labelled(app.segmented_control, "Show").set_value("Settings").run()
+    assert "Learning rate **1000" in told(app)
+    app.query_params.clear()
+    assert app.switch_page("pages/explore.py").run().error
+    sound(labelled(app.selectbox, "Task").set_value("tag").run())
+
+
+def test_any_seed_of_a_race_opens_side_by_side_after_a_reload(pool):
+    app = visit("compare", section="race", data="counting", cells='["gru","mingru"]', seeds="2")
+    app.button("race-start").click().run()
+    pool.finish()
+    app = visit("compare", **app.query_params)
+    labelled(app.selectbox, "Seed").set_value(1).run()
+    sound(labelled(app.button, "Open the models side by side").click().run())
+    assert [model["name"] for model in drawn(app)] == ["counting-gru-seed1", "counting-mingru-seed1"]
+    assert [Workspace().load(model).settings.seed for model in view_of(app).compared] == [1, 1]
+
+
+def test_a_fifth_model_in_compare_is_announced():
+    app = visit("compare", model="code-lstm")
+    assert len(drawn(app)) == 4 and "shakespeare-lstm" in view_of(app).compared
+    box = labelled(app.multiselect, "Models")
+    assert "leaves out shakespeare-rnn" in told(box.select("words-lstm").run())
