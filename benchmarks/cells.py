@@ -77,22 +77,21 @@ def mingru_pytorch(inputs: int, units: int) -> nn.Module:
 
 
 def mambapy(inputs: int, units: int) -> nn.Module:
+    """Without the convolution and the output projection, which seqviz's Mamba does not have."""
     from mambapy.mamba import MambaBlock, MambaConfig
 
     block = MambaBlock(MambaConfig(units, 1, d_state=MAMBA.sizes["modes"], expand_factor=1))
-    return _scan_only(block, inputs, units)
+    block.in_proj, block.conv1d, block.out_proj = nn.Linear(inputs, 2 * units), nn.Identity(), nn.Identity()
+    return Block(block)
 
 
 def transformers(inputs: int, units: int) -> nn.Module:
+    """It cannot leave those two out, so its convolution is one step wide."""
     from transformers.models.mamba.modeling_mamba import MambaConfig, MambaMixer
 
-    sizes: dict[str, Any] = {"hidden_size": units, "state_size": MAMBA.sizes["modes"], "expand": 1}
-    return _scan_only(MambaMixer(MambaConfig(**sizes), 0), inputs, units)
-
-
-def _scan_only(block: nn.Module, inputs: int, units: int) -> nn.Module:
-    """Without the convolution and the output projection, which seqviz's Mamba does not have."""
-    block.in_proj, block.conv1d, block.out_proj = nn.Linear(inputs, 2 * units), nn.Identity(), nn.Identity()
+    sizes: dict[str, Any] = {"hidden_size": units, "state_size": MAMBA.sizes["modes"], "expand": 1, "conv_kernel": 1}
+    block = MambaMixer(MambaConfig(**sizes), 0)
+    block.in_proj = nn.Linear(inputs, 2 * units)
     return Block(block)
 
 
