@@ -42,7 +42,13 @@ ATTENTION_SETTINGS = SETTINGS | {
     "batch_size": 128,
     "epochs": 8,
 }
-ATTENTION_NOTES = (NOTES[-1],)
+ATTENTION_NOTES = (
+    "Rare words are copied or replaced: “The baker saw a bat.” → “Le baker a vu une pêche.”",
+    "Numbers can get lost: “She bought seventeen red apples.” → “Elle a acheté des pommes de merlle.”",
+    "An idiom may come out word for word: “Give me a hand.” → “Donne-moi une main.”",
+    "It learned sentences of up to fifteen words. Of a much longer one it leaves parts out.",
+    NOTES[-1],
+)
 
 
 def _few_references(corpus: Corpus) -> Corpus:
