@@ -1,63 +1,97 @@
-"""A trace's heatmaps as one picture that stands alone, with titles and legends."""
+"""The player's charts with their data in them, as SVG that stands alone."""
 
 import base64
 import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import altair as alt
 import numpy as np
-import pandas as pd
 from PIL import Image
 
-from seqviz.charts import Layered, palette
-from seqviz.nets.anatomy import Signal
-from seqviz.tracing.trace import Pass, Trace
+from seqviz.charts import palette, stepping
 
-NAMED_STEPS = 40  # beyond this, the axis shows step numbers
+FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
+_LETTER, _LINE = 6, 10.5  # the room that a label needs, across and down
+Size = tuple[float, float]
 
 
-def figure(trace: Trace) -> alt.VConcatChart:
-    """A row for each layer and direction, a heatmap for each signal."""
-    rows = [
-        alt.concat(
-            *(_heatmap(trace, found, signal) for signal in found.cell.signals),
-            columns=3,
-            title=f"{trace.name} {trace.layers[found.layer]}, {found.direction}".strip(),
-        ).resolve_scale(color="independent")
-        for found in trace.passes
+def heatmap(
+    shares: np.ndarray,
+    kind: str,
+    rows: Sequence[str],
+    size: Size,
+    marks: Sequence[Mapping[str, Any]] = (),
+    **parameters: Any,
+) -> str:
+    """`shares` is (rows, steps), from −1 to 1. `parameters` are those of `along` and `cursor`, and a `row`."""
+    left, right = parameters["shown"]
+    labelled = list(rows) if len(rows) * _LINE <= size[1] else []
+    image = {"url": _image(shares, kind), "left": left, "right": right, "top": 0, "bottom": len(rows)}
+    by_row = {"extent": [0, len(rows)], "rowLabels": labelled, "rowTicks": [row + 0.5 for row in range(len(labelled))]}
+    return _svg(stepping.heatmap(), size, {"values": [image], "marks": list(marks)}, {"row": -9} | by_row | parameters)
+
+
+def lines(
+    curves: Sequence[Mapping[str, Any]],
+    domain: tuple[float, float] | None,
+    size: Size,
+    ahead: Sequence[Mapping[str, Any]] = (),
+    **parameters: Any,
+) -> str:
+    """Each curve has a `name`, `colour`, `dash`, `places` and `values`. Those `ahead` are never dimmed."""
+    datasets = {"values": _points(curves), "ahead": _points(ahead)}
+    heights = [point["y"] for point in datasets["values"]] or [0, 1]
+    low, high = domain or (min(heights), max(heights))
+    margin = (high - low) * 0.05 or 0.5
+    return _svg(stepping.lines(), size, datasets, {"extent": [low - margin, high + margin]} | parameters)
+
+
+def along(labels: Sequence[str], start: int, width: float) -> dict[str, Any]:
+    """The axis of steps from `start` on: every token where they fit, upright or turned, and otherwise step numbers."""
+    steps, room = range(start, start + len(labels)), width / len(labels)
+    upright = max(map(len, labels)) * _LETTER <= room
+    named = upright or room >= _LINE
+    every = 1 if named else next(n * 10**power for power in range(9) for n in (1, 2, 5) if n * 10**power * room >= 40)
+    return {
+        "shown": [steps.start, steps.stop],
+        "ticks": [step + 0.5 for step in steps if (step + 1) % every == 0],
+        "labels": list(labels) if named else [str(step + 1) for step in steps],
+        "angle": 0 if upright or not named else -45 if room >= 16 else -90,
+        "cursor": -9,
+    }
+
+
+def cursor(step: int, *, backward: bool = False) -> dict[str, Any]:
+    return {"cursor": step, "unread": [-1, step] if backward else [step + 1, 1e5]}
+
+
+def _points(curves: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        {"x": x + 0.5, "y": y, "name": curve["name"], "colour": curve["colour"], "dash": list(curve["dash"])}
+        for curve in curves
+        for x, y in zip(curve["places"], np.asarray(curve["values"], float).tolist(), strict=False)
+        if math.isfinite(y)
     ]
-    tokens = alt.param(name="tokens", value=trace.tokens)
-    return alt.vconcat(*rows, background="white").resolve_scale(color="independent").add_params(tokens)
 
 
-def scale_limit(values: np.ndarray) -> int:
-    """Where a signal's colour scale ends: 1, or for an unbounded state about its 99th percentile."""
-    sizes = np.abs(values[np.isfinite(values)])
-    return max(1, int(np.ceil(np.percentile(sizes, 99)))) if sizes.max(initial=0) > 1 else 1
+def _svg(spec: dict[str, Any], size: Size, datasets: dict[str, Any], parameters: Mapping[str, Any]) -> str:
+    import vl_convert
+
+    for parameter in spec["params"]:
+        parameter["value"] = parameters.get(parameter["name"], parameter["value"])
+    spec["config"]["axis"]["labelFont"] = FONT
+    spec |= {"width": size[0], "height": size[1], "autosize": "pad", "padding": 2}
+    spec["datasets"] = spec.get("datasets", {}) | datasets
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
 
 
-def _heatmap(trace: Trace, found: Pass, signal: Signal) -> Layered:
-    values, gate = found.signals[signal.name], signal.kind == "gate"
-    limit, (steps, units) = scale_limit(values), values.shape
-    edges = {"left": found.start - 0.5, "right": found.start + steps - 0.5, "top": -0.5, "bottom": units - 0.5}
-    axis = alt.Axis(grid=False, tickMinStep=1)
-    if steps <= NAMED_STEPS:
-        axis = alt.Axis(grid=False, values=list(range(found.start, found.start + steps)), labelAngle=-45)
-        axis.labelExpr = "tokens[datum.value]"
-    x = alt.X("left:Q", title="step", axis=axis, scale=alt.Scale(nice=False, zero=False))
-    y = alt.Y("top:Q", title="unit", axis=alt.Axis(grid=False), scale=alt.Scale(nice=False, zero=False, reverse=True))
-    row = pd.DataFrame([edges | {"url": _image(values.T / limit, gate), "value": 0}])
-    image = alt.Chart(row).mark_image(aspect=False, smooth=False).encode(x, y, x2="right:Q", y2="bottom:Q", url="url:N")
-    colour = alt.Color("value:Q", title=None, scale=palette.gate_scale() if gate else palette.signed_scale(limit))
-    legend = alt.Chart(row[["value"]]).mark_point(size=0, opacity=1).encode(colour.legend(gradientLength=160))
-    return alt.layer(image, legend, title=f"{signal.name} ({signal.symbol})", width=280, height=200)
-
-
-def _image(shares: np.ndarray, gate: bool) -> str:
-    """Values from −1 to 1 as a PNG address, enlarged so that a viewer's smoothing does not blur the cells."""
-    hues = [list(bytes.fromhex(hue[1:])) for hue in (palette.GATE if gate else palette.POSITIVE, palette.NEGATIVE)]
+def _image(shares: np.ndarray, kind: str) -> str:
+    """As a PNG address, enlarged so that a viewer's smoothing does not blur the cells."""
+    hues = [list(bytes.fromhex(palette.hue(kind, sign)[1:])) for sign in (1, -1)]
     opacity = np.rint(255 * np.abs(np.nan_to_num(shares)).clip(0, 1))
     image = Image.fromarray(np.dstack([np.array(hues)[(shares < 0).astype(int)], opacity]).astype(np.uint8))
     buffer = io.BytesIO()
-    size = image.width * max(1, 600 // image.width), image.height * max(1, 400 // image.height)
+    size = image.width * max(1, 1200 // image.width), image.height * max(1, 600 // image.height)
     image.resize(size, Image.Resampling.NEAREST).save(buffer, "PNG")
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

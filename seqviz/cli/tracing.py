@@ -1,19 +1,28 @@
 """`seqviz trace`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import seqviz
 from seqviz.cli import app
-from seqviz.cli.options import ModelName, given, with_options
-from seqviz.tasks import tasks
-from seqviz.tracing.trace import Trace
+from seqviz.cli.options import ModelName, specified, with_options
+from seqviz.outputs import checked_output
+
+if TYPE_CHECKING:
+    from seqviz.errors import Spec
+    from seqviz.tracing.trace import Trace
+
+
+def _task_options() -> "list[type[Spec]]":
+    from seqviz.tasks import tasks
+
+    return [task.Options for task in tasks().values()]
 
 
 @app.command()
-@with_options(*(task.Options for task in tasks().values()))
+@with_options(_task_options)
 def trace(
     model: ModelName,
     text: Annotated[str, typer.Argument(help="The input: text, token ids or numbers.")],
@@ -22,29 +31,30 @@ def trace(
         typer.Option(
             "--output",
             "-o",
-            help="Save every value (.csv, .parquet, .npz), the view (.html) or the heatmaps (.png, .svg).",
+            help="Save every value (.csv, .parquet, .npz), the view (.html) or the heatmaps (.svg, .pdf, .png).",
         ),
     ] = None,
     **options: Any,
 ) -> None:
     """Read one input, and print each step's mean gates and prediction."""
-    found = seqviz.trace(model, text, **given(options))
+    output = output and checked_output(output, "trace", [model])
+    traced = seqviz.trace(model, text, **specified(options))
     if output:
-        found.save(output)
+        traced.save(output)
     else:
-        print(_overview(found))
+        print(_overview(traced))
 
 
-def _overview(found: Trace) -> str:
+def _overview(traced: "Trace") -> str:
     import pandas as pd
 
-    top = found.at()
-    table = pd.DataFrame({"token": map(repr, found.tokens)})
+    top = traced.at()
+    table = pd.DataFrame({"token": map(repr, traced.tokens)})
     for signal in top.cell.signals:
         if signal.kind == "gate":
-            table[signal.name] = pd.Series(top.signals[signal.name].mean(1), range(top.start, top.start + top.steps))
-    if found.readout:
-        table["prediction"] = found.readout.verdicts
-    return (
-        f"{table.to_string(float_format='{:.3f}'.format, na_rep='')}\n{found.readout.summary if found.readout else ''}"
-    )
+            means = top.signals[signal.name].reshape(top.steps, -1).mean(1)
+            table[signal.name] = pd.Series(means, range(top.start, top.start + top.steps))
+    if traced.readout:
+        table["prediction"] = traced.readout.verdicts
+    summary = traced.readout.summary if traced.readout else ""
+    return "\n".join([table.to_string(float_format="{:.3f}".format, na_rep=""), summary, *traced.notes])

@@ -30,11 +30,19 @@ def to_parquet(trace: Trace) -> bytes:
 
 
 def to_npz(trace: Trace) -> bytes:
-    """`tokens`, `layers`, and a (steps, units) array named like "0/forward/forget" for each signal. No pickles."""
+    """`tokens`, `layers`, and an array named like "0/forward/forget" for each signal, with steps first. No pickles.
+
+    Where a trace has them: "0/forward/received/cell", "0/forward/resets", "attention" and "channels/load".
+    """
     arrays: dict[str, Any] = {"tokens": np.array(trace.tokens, str), "layers": np.array(trace.layers, str)}
-    for found in trace.passes:
-        for name, values in {**found.signals, "steps": np.arange(found.steps) + found.start}.items():
-            arrays[f"{found.layer}/{found.direction}/{name}"] = values
+    for layer_pass in trace.passes:
+        named = {"steps": np.arange(layer_pass.steps) + layer_pass.start}
+        named |= {"resets": np.array(layer_pass.resets) + layer_pass.start} if layer_pass.resets else {}
+        named |= {f"received/{name}": values for name, values in layer_pass.received.items()} | layer_pass.signals
+        arrays |= {f"{layer_pass.layer}/{layer_pass.direction}/{name}": values for name, values in named.items()}
+    arrays |= {f"channels/{name}": values for name, values in trace.channels.items()}
+    if trace.attention is not None:
+        arrays["attention"] = trace.attention
     file = io.BytesIO()
     np.savez_compressed(file, **arrays)
     return file.getvalue()

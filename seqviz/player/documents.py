@@ -1,66 +1,128 @@
-"""A trace as something to keep: the stepping view in one HTML file or a notebook cell, a picture, or a table."""
+"""Traces as something to keep: the stepping view in one HTML file or a notebook cell, a picture, or a table."""
 
+import base64
+import gzip
 import html
-import json
-from collections.abc import Callable
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
 
-from seqviz.charts.figure import figure
-from seqviz.formats import traces
-from seqviz.player import assets
-from seqviz.player.payload import payload
+from seqviz import paths
+from seqviz.errors import InputError, unknown
+from seqviz.formats.traces import WRITERS as TABLES
+from seqviz.player import assets, canvas, pictures
+from seqviz.player.cursor import Cursor
+from seqviz.player.payload import packed
 from seqviz.tracing.trace import Trace
+
+PICTURES = (".svg", ".pdf", ".png")
+_MOST_PIXELS = 8_000  # along a PNG's longer side
 
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark">
-<title>{title}</title>
-<style>body {{ margin: 12px 16px; }} {style}</style>
+<title>{short_name} · seqviz</title>
+<style>
+body {{ margin: 0; padding: 10px 16px; overflow-wrap: break-word; --outside: 56px; {framed} }}
+h1 {{ margin: 0 0 4px; font: 600 16px/22px -apple-system, "Segoe UI", Roboto, Arial, sans-serif; }}
+{style}
+</style>
 <body>
-<script type="application/json" id="trace">{data}</script>
-<script type="module">{vega}</script>
-<script type="module">{script}
-showPlayer(document.body, JSON.parse(document.getElementById("trace").textContent));
+<h1>{name}</h1>
+<script type="module">
+const decoded = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+window.traces = decoded("{data}");
+const unzipped = new Blob([decoded("{scripts}")]).stream().pipeThrough(new DecompressionStream("gzip"));
+for (const textContent of (await new Response(unzipped).text()).split("\\0"))
+  document.head.append(Object.assign(document.createElement("script"), {{ type: "module", textContent }}));
 </script>
 </html>
 """
+_START = """
+showPlayer(document.body, window.traces);
+const tellHeight = () => parent !== window && parent.postMessage({ seqvizHeight: document.body.offsetHeight }, "*");
+new ResizeObserver(tellHeight).observe(document.body);
+addEventListener("message", tellHeight);
+"""
+_FOLLOW_HEIGHT = (
+    "window.addEventListener('message', ({ source, data }) => source === this.contentWindow && data.seqvizHeight"
+    " && (this.style.height = data.seqvizHeight + 2 + 'px')); this.contentWindow.postMessage('height', '*')"
+)
 
 
-def page(trace: Trace) -> str:
-    """The player with all that it needs, so that it works offline."""
+def save(
+    traces: Sequence[Trace],
+    path: str | os.PathLike[str],
+    panel: str | None,
+    cursor: Cursor,
+    differences: Sequence[Trace] = (),
+) -> None:
+    file = Path(path).expanduser()
+    paths.write_whole(file, render(traces, file.suffix.lower(), panel, cursor.checked(traces), differences))
+
+
+def render(
+    traces: Sequence[Trace], suffix: str, panel: str | None, cursor: Cursor, differences: Sequence[Trace] = ()
+) -> bytes:
+    """A file's content. Only one trace can be a table."""
+    if suffix == ".html":
+        return page(traces, differences, cursor, panel and pictures.checked_panel(traces, panel)).encode(
+            errors="replace"
+        )
+    if suffix in PICTURES:
+        return converted(pictures.svg(traces, differences, panel, cursor), suffix)
+    if suffix not in TABLES or len(traces) > 1:
+        raise unknown("kind of file", suffix, [".html", *PICTURES, *(TABLES if len(traces) == 1 else ())])
+    if panel is not None:
+        raise InputError(f"A {suffix} file holds every value. Save a panel as {', '.join(PICTURES)} or .html.")
+    return TABLES[suffix](traces[0])
+
+
+def converted(svg: str, suffix: str) -> bytes:
+    import vl_convert
+
+    if suffix == ".png":
+        piece = canvas.of_svg(svg)
+        return vl_convert.svg_to_png(svg, scale=min(3, _MOST_PIXELS / max(piece.width, piece.height)))
+    return vl_convert.svg_to_pdf(svg) if suffix == ".pdf" else svg.encode()
+
+
+def page(
+    traces: Sequence[Trace], differences: Sequence[Trace], cursor: Cursor, panel: str | None, *, framed: bool = False
+) -> str:
+    """The player with all that it needs, so that it works offline. With a `panel`, it opens presenting that."""
+    name = " · ".join(trace.name for trace in traces if trace.name) or "A trace"
     return _PAGE.format(
-        title=html.escape(f"{trace.name} · seqviz"),
+        name=html.escape(name),
+        short_name=html.escape(name[:200]),
+        framed="--screen: 760px;" if framed else "",  # a frame is as high as what is in it, not the other way round
         style=assets.style(),
-        data=json.dumps(payload([trace])).replace("<", "\\u003c"),  # no token can close the script
-        vega=assets.vega(),
-        script=assets.script(),
+        data=base64.b64encode(packed(traces, differences, cursor=asdict(cursor), panel=panel)).decode(),
+        scripts=_scripts(),
     )
 
 
-def notebook_view(trace: Trace) -> str:
-    height = 760 + 24 * len(trace.passes)
+def notebook_view(traces: Sequence[Trace], differences: Sequence[Trace] = ()) -> str:
+    """Each view stands alone, so that it still works when another cell is cleared, run again or not yet drawn."""
+    traces = [traces] if isinstance(traces, Trace) else traces
+    content = html.escape(page(traces, differences, Cursor(), None, framed=True))
     return (
-        f'<iframe sandbox="allow-scripts" title="seqviz" style="width:100%;height:{height}px;border:0" '
-        f'srcdoc="{html.escape(page(trace))}"></iframe>'
+        '<iframe sandbox="allow-scripts" allow="fullscreen" title="seqviz" style="width:100%;height:800px;border:0" '
+        f'onload="{_FOLLOW_HEIGHT}" srcdoc="{content}"></iframe>'
     )
 
 
-def _png(trace: Trace) -> bytes:
-    import vl_convert
-
-    return vl_convert.vegalite_to_png(figure(trace).to_dict(), scale=2, allowed_base_urls=[])
-
-
-def _svg(trace: Trace) -> bytes:
-    import vl_convert
-
-    return vl_convert.vegalite_to_svg(figure(trace).to_dict(), allowed_base_urls=[]).encode()
+@cache
+def _scripts() -> str:
+    """Vega and the player, compressed to a third."""
+    both = "\0".join([assets.vega(), assets.script() + _START])
+    return base64.b64encode(gzip.compress(both.encode(), 6, mtime=0)).decode()
 
 
-WRITERS: dict[str, Callable[[Trace], bytes]] = {
-    ".html": lambda trace: page(trace).encode(),
-    ".png": _png,
-    ".svg": _svg,
-    **traces.WRITERS,
+WRITERS = {
+    suffix: lambda trace, s=suffix: render([trace], s, None, Cursor()) for suffix in (".html", *PICTURES, *TABLES)
 }

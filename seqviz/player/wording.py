@@ -1,60 +1,87 @@
-"""A pass in words: its equations, ready to be filled in, and one sentence for each step."""
-
-import re
-from typing import Any
+"""A trace in words: its tokens as they are shown, a sentence for each step, and what was edited."""
 
 import numpy as np
 
-from seqviz.nets.anatomy import ACTIVATIONS, Share, Signal
+from seqviz.player.values import grid, number
+from seqviz.tracing.edits import Clamp
 from seqviz.tracing.trace import Pass, Trace
 
-_TERMS = {"Wx": "Wx", "Uh": "Uh", "b": "b", "bx": "b", "bh": "b′"}
-_ALL_UNITS = re.compile(r"[A-Z]·\((?:[^()]|\([^()]*\))*\)")  # a product with a matrix has no one-unit numbers
+_LISTED = 4  # steps or units that an edit's description names
 
 
-def equations(found: Pass) -> list[dict[str, Any]]:
-    """For each signal, its formula in symbols, and as `parts`: text and the names of values, by turns."""
-    return [_equation(found, signal) for signal in found.cell.signals]
+def is_counted(trace: Trace) -> bool:
+    """Whether its tokens are only the steps' numbers."""
+    return trace.ids is None and all(token == str(step) for step, token in enumerate(trace.tokens))
 
 
-def _equation(found: Pass, signal: Signal) -> dict[str, Any]:
-    formula = signal.formula.replace("{gate}", ACTIVATIONS[found.gate_activation].symbol)
-    formula = formula.replace("{squash}", ACTIVATIONS[found.activation].symbol)
-    if (
-        signal.name == "hidden"
-        and "cell" in found.signals
-        and found.signals["cell"].shape != found.signals["hidden"].shape
-    ):
-        formula = f"P·({formula})"  # an LSTM's projection
-    symbols = _TERMS | {other.name: other.symbol for other in found.cell.signals}
-    symbols |= {f"{name}.prev": f"{symbols[name]}₋₁" for name in found.cell.states}
-
-    def in_symbols(text: str) -> str:
-        return re.sub(r"{([^{}]+)}", lambda match: symbols.get(match[1], match[1]), text)
-
-    parts = re.split(r"{([^{}]+)}", _ALL_UNITS.sub(lambda match: in_symbols(match[0]), formula))
-    parts[1::2] = [found.term(name, signal.name) or name for name in parts[1::2]]
-    return {"name": signal.name, "symbol": signal.symbol, "formula": in_symbols(formula), "parts": parts}
+def shown_tokens(trace: Trace) -> list[str]:
+    """The view counts steps from 1, so tokens that only number them do too."""
+    return [str(step + 1) for step in range(len(trace.tokens))] if is_counted(trace) else trace.tokens
 
 
-def story(trace: Trace, found: Pass) -> list[str]:
-    """What each step did to the layer as a whole, and to the prediction. It follows the token's name."""
-    memory = found.cell.memory
-    state = memory.state if memory else "hidden"
-    change = found.signals[state] - found.previous(state)
-    if memory:
+def story(layer_pass: Pass) -> list[str]:
+    """What each step did to the layer as a whole."""
+    cell = layer_pass.cell
+    state = cell.memory.state if cell.memory else cell.states[0]
+    change = grid(layer_pass.signals[state] - layer_pass.previous(state))
+    sizes = np.abs(change).reshape(len(change), -1)
+    did = _kept_and_written(layer_pass) if cell.memory else [f"moved the state by {x:.2f}" for x in sizes.mean(1)]
+    largest = sizes.argmax(1)
+    moves = change.reshape(sizes.shape)[np.arange(len(sizes)), largest].tolist()
+    units = (largest // change.shape[2]).tolist()
+    if change.shape[1] > 1:
+        did = [
+            f"{d}; unit {u} moved most ({f'{m:+.2f}'.replace('-', '−')})"
+            for d, u, m in zip(did, units, moves, strict=True)
+        ]
+    return [f"{sentence}.{remark}" for sentence, remark in zip(did, _remarks(layer_pass), strict=True)]
 
-        def mean(share: Share) -> np.ndarray:
-            return np.abs(share.inverted - found.signals[share.gate].mean(1))
 
-        shares = zip(mean(memory.keep), mean(memory.write or memory.keep), strict=True)
-        did = [f"kept {keep:.0%} of the memory and let in {write:.0%} of the candidate" for keep, write in shares]
+def _kept_and_written(layer_pass: Pass) -> list[str]:
+    cell = layer_pass.cell
+    assert cell.memory is not None
+    keep, added = layer_pass.keep_and_write()
+    kept = [f"kept {share:.0%} of the memory" for share in _step_means(keep)]
+    if (write := cell.memory.write) is None:
+        written = [f"added {size:.2f} to it" for size in _step_means(np.abs(added))]
+    elif cell.signal(write.gate).range[1] > 1:
+        written = [f"let in {x:.2f} times the candidate" for x in _step_means(write.of(layer_pass.signals))]
     else:
-        did = [f"rewrote the whole state, by {size:.2f} a unit" for size in np.abs(change).mean(1)]
-    verdicts = trace.readout.verdicts[found.start :] if trace.readout else []
-    sentences = []
-    for step, unit in enumerate(np.abs(change).argmax(1)):
-        moved = f"unit {unit} moved most ({change[step, unit]:+.2f})".replace("-", "−")
-        result = f", and the model says “{verdicts[step]}”" if verdicts and verdicts[step] else ""
-        sentences.append(f"{did[step]} on average; {moved}{result}.")
-    return sentences
+        written = [f"let in {share:.0%} of the candidate" for share in _step_means(write.of(layer_pass.signals))]
+    return [f"{first} and {second}" for first, second in zip(kept, written, strict=True)]
+
+
+def _step_means(values: np.ndarray) -> list[float]:
+    means: list[float] = grid(values).mean((1, 2)).tolist()
+    return means
+
+
+def _remarks(layer_pass: Pass) -> list[str]:
+    """Where a step did not receive the state that the step before left."""
+    remarks = [""] * layer_pass.steps
+    for name, received in layer_pass.received.items():
+        for step in np.flatnonzero(grid(received != layer_pass.left_by_previous(name)).any((1, 2))):
+            remarks[step] = " The loop changed the state before this step; “old” is what the step received."
+    for step in layer_pass.resets:
+        remarks[step] = " The loop reset the state before this step."
+    return remarks
+
+
+def describe_edit(trace: Trace, edit: Clamp) -> str:
+    """Such as "forget held at 0 in unit 7, at step 4"."""
+    values = np.unique(np.asarray(edit.value, float))
+    words = f"{edit.signal} held at {number(values[0]).removesuffix('.00') if len(values) == 1 else 'chosen values'}"
+    places = [] if edit.layer is None or len(trace.layers) == 1 else [f"in {trace.layers[edit.layer]}"]
+    if edit.direction is not None and len({layer_pass.direction for layer_pass in trace.passes}) > 1:
+        places.append(f"reading {edit.direction}")
+    if edit.units is not None:
+        places.append("in " + _listed("unit", np.ravel(edit.units)))
+    if edit.steps is not None:
+        places.append("at " + _listed("step", np.ravel(edit.steps) + 1))
+    return f"{words} {', '.join(places)}".strip()
+
+
+def _listed(noun: str, numbers: np.ndarray) -> str:
+    if len(numbers) == 1:
+        return f"{noun} {numbers[0]}"
+    return f"{noun}s {', '.join(map(str, numbers))}" if 0 < len(numbers) <= _LISTED else f"{len(numbers)} {noun}s"

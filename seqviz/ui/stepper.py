@@ -1,57 +1,94 @@
-"""The player as a Streamlit component."""
+"""The player as a Streamlit component, and the control that saves what it shows."""
 
-import json
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
-from seqviz.player import assets
-from seqviz.player.documents import WRITERS
-from seqviz.player.payload import payload
+from seqviz.errors import InputError
+from seqviz.formats.traces import WRITERS
+from seqviz.player import assets, documents, pictures
+from seqviz.player.cursor import Cursor
+from seqviz.player.payload import packed
 from seqviz.runs.workspace import safe_name
 from seqviz.tracing.trace import Trace
-from seqviz.ui import selection
+from seqviz.ui import view
 from seqviz.ui.text import friendly
 
 REFRESH = 0.5  # seconds between redraws while a model is learning
-_MOUNT = """
-export default ({ parentElement, data }) => {
-  const { options, ...drawn } = JSON.parse(new TextDecoder().decode(data));
-  return showPlayer(parentElement, drawn, options);
-};
-"""
+_MOUNT = "\nexport default ({ parentElement, data }) => showPlayer(parentElement, data);\n"
+_STEADY = """<style>
+[data-stale="true"] { opacity: 1 !important; }
+[data-testid="stStatusWidget"] { display: none; }
+</style>"""  # Streamlit would grey the page and offer its own Stop at every refresh
+_ALL_HEATMAPS = "all heatmaps"
 
 
-def show(traces: Sequence[Trace], key: str = "player", *, address: bool = False, **cursor: int | None) -> None:
-    """Draw one trace, or several side by side. With `address` the cursor is kept in the page's address."""
-    data = payload(traces)
-    if address:
-        units = max(values.shape[1] for found in traces[0].passes for values in found.signals.values())
-        selection.check_cursor(len(data["labels"]), units, len(traces[0].layers))
-    # Vega travels apart, as a message that never changes, so the browser is sent it once.
-    with st.container(key=f"unseen-vega-{key}"):
-        st.components.v2.component("vega", js=assets.vega() + "export default () => {};")(key=f"vega-{key}")
-    player = st.components.v2.component("player", js=assets.script() + _MOUNT, css=assets.style())
-    player(data=json.dumps(data | {"options": {"address": address, "cursor": cursor}}).encode(), key=key)
+def show(traces: Sequence[Trace], key: str = "player", **cursor: int | str | None) -> None:
+    """Draw one trace, or several side by side. `cursor` may give the step, unit, layer, direction and order."""
+    _draw(traces, key, cursor=cursor)
 
 
 def live(traces: Callable[[], Sequence[Trace]], *, learning: bool) -> None:
-    """The page's main player, redrawn under the cursor while a model is `learning`."""
+    """The page's main player, whose cursor is the view's. It is redrawn while a model is `learning`."""
+    drawn: list[Trace] = []  # the newest, which the Save control reads from outside the fragment
 
     @st.fragment(run_every=REFRESH if learning else None)
-    def draw() -> None:
+    def player() -> None:
         with friendly():
-            show(drawn := traces(), address=True)
-            if len(drawn) == 1:
-                _downloads(drawn[0])
+            drawn[:] = traces()
+            _check_cursor(drawn)
+            options = {"reports": True, "box": ".st-key-ask", "learn": "learn"}
+            _draw(drawn, "player", cursor=view.current().cursor, stamp=view.cursor_stamp(), **options)
 
-    draw()
+    player()
+    if drawn:
+        _save_control(drawn)
+    if learning:
+        st.html(_STEADY)
 
 
-def _downloads(trace: Trace) -> None:
-    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", key="downloads"):
-        st.caption("Save this trace:", width="content")
-        for suffix, write in WRITERS.items():
-            name = f"{safe_name(trace.name)}{suffix}"
-            st.download_button(suffix, partial(write, trace), name, type="tertiary", on_click="ignore")
+def _draw(traces: Sequence[Trace], key: str, **options: Any) -> None:
+    data = packed(traces, **options)
+    # Vega travels apart, as a message that never changes, so the browser is sent it once.
+    with st.container(key=f"unseen-vega-{key}"):
+        st.components.v2.component("vega", js=assets.vega() + "export default () => {};")(key=f"vega-{key}")
+    st.components.v2.component("player", js=assets.script() + _MOUNT, css=assets.style())(data=data, key=key)
+
+
+def _check_cursor(traces: Sequence[Trace]) -> None:
+    """Tell of a link whose cursor is not in this view. The player itself falls back to what is."""
+    if not st.session_state.get("cursor-checked") and len(traces) == 1:
+        try:
+            Cursor(**view.current().cursor).checked(traces)
+        except InputError:
+            view.notice("The link's step, unit or layer is not in this view, so it was left out.")
+    st.session_state["cursor-checked"] = True
+
+
+@st.fragment
+def _save_control(drawn: list[Trace]) -> None:
+    with st.container(horizontal=True, horizontal_alignment="right", key="downloads"):
+        menu = st.popover("Save", icon=":material/download:", type="tertiary", key="save", on_change="rerun")
+    if not menu.open:
+        return
+    traces, cursor = list(drawn), Cursor(**view.current().cursor)
+    with menu, st.container(width=400, gap="small"), friendly():
+        chosen = st.selectbox("A picture of", [*pictures.panel_names(traces), _ALL_HEATMAPS], key="save-panel")
+        panel = None if chosen == _ALL_HEATMAPS else chosen
+        svg = pictures.svg(traces, (), panel, cursor)
+        name = safe_name(traces[0].name if len(traces) == 1 else "side-by-side")
+        st.image(svg, width="stretch")
+        _buttons("This picture", f"{name}-{safe_name(chosen)}", documents.PICTURES, partial(documents.converted, svg))
+        whole = partial(documents.render, traces, panel=None, cursor=cursor)
+        _buttons("This view, to use offline", name, [".html"], whole)
+        if len(traces) == 1:
+            _buttons("Every value", name, list(WRITERS), whole)
+
+
+def _buttons(caption: str, name: str, suffixes: Sequence[str], content: Callable[[str], bytes]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        st.caption(caption, width="stretch")
+        for suffix in suffixes:
+            st.download_button(suffix, partial(content, suffix), name + suffix, on_click="ignore")

@@ -1,4 +1,3 @@
-import base64
 import json
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -6,41 +5,108 @@ from xml.etree import ElementTree
 import altair as alt
 import numpy as np
 import pytest
+import torch
 
 import seqviz
-from seqviz.charts import stepping
+from seqviz.charts import palette, stepping
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.player import payload as module
-from seqviz.player.payload import payload
+from seqviz.player.diagram import diagram
+from seqviz.player.equations import all_grids
+from seqviz.player.outputs import readout_of
+from seqviz.player.packing import unpack
+from seqviz.player.payload import packed, payload
 from seqviz.settings import TRAINABLE
 from tests.builders import classifier
+from tests.player.traces import TEXT, hand_written
 
 
-def unpack(packed):
-    values = np.frombuffer(base64.b64decode(packed["base64"]), "<i2" if packed["thousandths"] else "<f4")
-    return values.reshape(-1, packed["width"]) / (1000 if packed["thousandths"] else 1)
+def named_in(svg):
+    names = set()
+    for node in ElementTree.fromstring(svg).iter():
+        for attribute in ("data-value", "data-flow"):
+            names.update(json.loads(node.get(attribute, "[]")))
+        names.update(filter(None, map(node.get, ("data-open", "data-fill"))))
+    return {name.lstrip("!") for name in names}
+
+
+def texts_in(svg):
+    return {(node.text or "").strip() for node in ElementTree.fromstring(svg).iter("text")}
 
 
 @pytest.mark.parametrize("cell", TRAINABLE)
-def test_each_equation_filled_in_gives_its_signal_and_the_diagram_names_only_real_values(cell):
-    trace = classifier(cell=cell, bidirectional=True).trace("the film was not bad")
-    for found, drawn in zip(trace.passes, payload([trace])["models"][0]["passes"], strict=True):
-        values = {signal["name"]: unpack(signal["values"]) for signal in drawn["signals"]}
-        assert all(np.array_equal(values[name], found.signals[name]) for name in found.signals)
-        values |= {name: unpack(packed) for name, packed in drawn["terms"].items()}
-        values |= {f"{name}.prev": found.previous(name) for name in found.cell.states}
-        for equation in drawn["equations"]:
-            parts = [f"v[{part!r}]" if index % 2 else part for index, part in enumerate(equation["parts"])]
-            names = {"v": values, "tanh": np.tanh, "σ": lambda x: 1 / (1 + np.exp(-x))}
-            worked_out = eval("".join(parts).replace("×", "*").replace("−", "-"), names)
-            np.testing.assert_allclose(worked_out, values[equation["name"]], atol=2e-3)
-        marked = [
-            v for node in ElementTree.fromstring(drawn["diagram"]).iter() for k, v in node.items() if k in _NAMING
-        ]
-        assert found.signals.keys() <= {name.lstrip("!") for value in marked for name in value.split()} <= values.keys()
+def test_the_browser_gets_every_value_as_it_is_and_the_diagram_names_only_real_ones(cell):
+    trace = classifier(cell=cell, bidirectional=True).trace(TEXT)
+    for layer_pass, drawn in zip(trace.passes, unpack(packed([trace]))["models"][0]["passes"], strict=True):
+        for name, values in layer_pass.signals.items():
+            np.testing.assert_array_equal(drawn["values"][name].ravel(), values.ravel())
+        gates = {signal.name for signal in layer_pass.cell.signals if signal.kind == "gate"}
+        assert gates | {"hidden"} <= named_in(drawn["diagram"]) <= all_grids(layer_pass).keys()
 
 
-_NAMING = ("data-value", "data-flow", "data-open")
+@pytest.mark.parametrize(
+    ("cell", "there", "absent"),
+    [
+        ("lstm", {"old h", "tanh(c)"}, set()),
+        ("mingru", {"1 − z"}, {"tanh(c)"}),
+        ("slstm", {"c / n", "old m", "new m"}, {"tanh(c)"}),
+        ("mamba", {"s·q + D × u", "u", "k"}, {"old h"}),
+    ],
+)
+def test_a_diagram_shows_what_its_cell_reads(cell, there, absent):
+    texts = texts_in(diagram(classifier(cell=cell).trace(TEXT).at()))
+    assert there <= texts and not absent & texts
+
+
+@pytest.mark.parametrize(("cell", "old", "new"), [("lstm", 1, 1), ("peephole", 2, 2), ("output-peephole", 1, 2)])
+def test_peepholes_are_wired_from_the_cell_that_they_see(cell, old, new):
+    svg = diagram(classifier(cell=cell).trace(TEXT).at())
+    assert (svg.count(">old c"), svg.count(">new c")) == (old, new)
+
+
+def test_every_cell_has_a_colour_of_its_own():
+    assert len(set(map(palette.cell_colour, TRAINABLE))) == len(TRAINABLE)
+
+
+def test_a_matrix_is_summed_up_by_row_and_a_gate_above_one_gets_its_own_scale():
+    trace = classifier(cell="mamba").trace(TEXT, [seqviz.Clamp("delta", 3.0)])
+    signals = {signal["name"]: signal for signal in payload([trace])["models"][0]["passes"][0]["signals"]}
+    np.testing.assert_allclose(signals["decay"]["summary"][..., 0], trace.signal("decay").mean(2), rtol=1e-5)
+    sizes = np.linalg.norm(trace.signal("state"), axis=2) / np.sqrt(8)
+    np.testing.assert_allclose(signals["state"]["summary"][..., 0], sizes, rtol=1e-5)
+    assert (signals["delta"]["limit"], signals["decay"]["limit"]) == (3, 1)
+    assert signals["delta"]["marks"] == [{"kind": "edit", "left": 0, "right": 5}]
+
+
+def test_a_hand_written_cell_shows_its_flow_its_lines_and_its_resets():
+    trace = hand_written()
+    [drawn] = payload([trace])["models"][0]["passes"]
+    assert named_in(drawn["diagram"]) == {"keep <b>", "new", "h", "h.prev"}
+    assert [(row["formula"], row["where"]) for row in drawn["equations"]][-1] == ("h = keep * h + new", "mine.py:9")
+    assert ["reset" in sentence for sentence in drawn["story"]] == [False, False, False, True, False]
+    assert drawn["story"][3].startswith("kept 0% of the memory")
+    assert not drawn["values"]["h.prev"][3].any()
+
+
+def test_the_output_of_a_module_is_this_examples():
+    trace, outputs = hand_written(), torch.arange(30.0).reshape(3, 5, 2)
+    readout = readout_of(replace(trace, output={"y": outputs, "value": outputs[:, 0, 0]}, example=(2, 3)))
+    assert readout.curves["[1]"].tolist() == outputs[2, :, 1].tolist()
+    assert readout.summary == "value = 20.00"
+    assert readout_of(replace(trace, output=torch.zeros(3, 3), example=(2, 3))).summary == "output has shape (3, 3)"
+
+
+def test_steps_are_counted_from_one_everywhere():
+    trace = replace(hand_written(), edits=(seqviz.Clamp("h", 0, steps=[0]),))
+    [model] = payload([trace])["models"]
+    assert model["tokens"] == list("12345") and model["edits"] == ["h held at 0 at step 1"]
+
+
+def test_compared_models_each_show_their_own_answer_by_name():
+    traces = [classifier(labels=tuple("abcdefg"), seed=seed).trace(TEXT) for seed in range(3)]
+    assert len({trace.readout.verdicts[-1][0] for trace in traces}) > 1
+    for trace, line in zip(traces, payload(traces)["prediction"]["lines"], strict=True):
+        assert f"{line['name']} {line['values'][-1]:.2f}" == f"tiny: {trace.readout.verdicts[-1]}"
 
 
 def test_models_that_cut_text_differently_line_up_where_their_tokens_end():
@@ -53,10 +119,10 @@ def test_models_that_cut_text_differently_line_up_where_their_tokens_end():
 
 def test_a_value_costs_a_few_bytes_and_too_many_are_refused(monkeypatch):
     trace = classifier(hidden=128).trace("not bad " * 100)
-    assert len(json.dumps(payload([trace]), allow_nan=False)) / (6 * 200 * 128) < 10
+    assert len(packed([trace])) / (6 * 200 * 128) < 7.5
     monkeypatch.setattr(module, "MAX_VALUES", 1000)
     with pytest.raises(seqviz.InputError, match="153,600 values to draw"):
-        payload([trace])
+        packed([trace])
 
 
 @pytest.mark.parametrize("build", [stepping.heatmap, stepping.lines])

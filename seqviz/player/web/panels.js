@@ -1,155 +1,118 @@
-// Titled charts, and the two ways of laying them out. A panel is { node, move() }.
+// Heatmaps under the cursor. A panel is { node, move() }; `data-panel` names those that can be presented alone.
 
-function scaleKey(colours, kind, low, high) {
-  const stops = (kind === "gate" ? [0, 1] : low === "" ? [1e-6, 1] : [-1, -1e-6, 1e-6, 1]).map((v) => colourOf(colours, kind, v));
-  return el("span", { class: "key" }, low, el("i", { style: `background:linear-gradient(90deg,${stops})` }), high);
+function heatmapFigure(colours, signal, chart, { title = signal.title, caption = signal.meaning, ...attributes }) {
+  const key = scaleKey(colours, signal.kind, signal.signed ? `−${signal.limit}` : "0", `${signal.limit}`, signal.signed);
+  const edited = signal.edits?.length > 0 && el("span", { class: "edited" }, "edited · ");
+  return el("figure", { class: "heatmap", ...attributes },
+    el("h3", { title }, el("span", {}, title, " ", el("em", {}, signal.symbol ?? "")), key),
+    el("figcaption", { title: caption }, edited, caption), chart.node);
+}
+
+/** The units from top to bottom. A signal of another size than the layer's output keeps its own order. */
+function rowOrder(player, pass, height, across) {
+  const sorted = player.orderOf(pass);
+  return sorted.length === height && !across ? sorted : range(height);
 }
 
 function heatmapPanel(player, model, pass, signal) {
-  const { colours } = player.data;
-  const chart = player.chart("heatmap", `${player.data.models.indexOf(model)} ${signal.name}`);
-  const sorted = player.orderOf(pass);
-  const order = sorted.length === signal.values.width ? sorted : range(signal.values.width);
-  const [from, to] = [pass.start, pass.start + pass.steps];
-  const unitAt = (down) => order[Math.floor(down * order.length)];
+  const { colours, models } = player.data;
+  const chart = player.chart("heatmap", `${models.indexOf(model)} ${signal.name}`);
+  const { height, at } = rowsOf(pass, signal);
+  const order = rowOrder(player, pass, height, signal.across);
+  const axis = signal.across ? "column" : "unit";
+  const rowAt = (down) => order[Math.floor(down * height)];
   chart.feed({
-    rows: [{ url: paint(signal, pass.steps, order, colours), left: from, right: to, top: 0, bottom: order.length }],
-    extent: [0, order.length],
-    labels: model.tokens,
-    from,
-    to,
-    pick: (step, down) => player.go({ place: model.places[step], unit: unitAt(down) }),
+    ...player.axisOf(model),
+    rows: paint(colours, signal.kind, height, (step, row) => at(step - pass.start, order[row]) / signal.limit),
+    marks: signal.marks,
+    extent: [0, height],
+    rowLabels: order.map(String),
+    from: pass.start,
+    to: pass.start + pass.steps,
+    pick: (step, down) => player.go({ step: model.places[step], ...(height > 1 && { [axis]: rowAt(down) }) }),
     hover: (event, step, down) =>
       player.tip(event, [
-        [...quoted(model.tokens[step]), ` · step ${step + 1} · unit ${unitAt(down)}`],
-        [`${signal.name} = `, el("b", {}, format(valueAt(signal.values, step - from, unitAt(down)), 6))],
+        [...stepName(model, step), ` · ${axis} ${rowAt(down)}`],
+        [`${signal.name} = `, el("b", {}, exact(at(step - pass.start, rowAt(down)))), signal.summary && faint(` ${signal.meaning}`)],
+        pass.resets.includes(step) && "The state was reset before this step.",
       ]),
   });
-  const ends = signal.kind === "gate" ? ["0", "1"] : [`−${signal.limit}`, `${signal.limit}`];
-  const title = el("h3", {}, el("span", {}, signal.name, signal.kind === "gate" ? " gate " : " ", el("em", {}, signal.symbol)),
-    scaleKey(colours, signal.kind, ...ends));
   return {
-    node: el("figure", { class: "heatmap", "data-signal": signal.name }, title,
-      el("figcaption", { title: signal.meaning }, signal.meaning), chart.node),
+    node: heatmapFigure(colours, signal, chart, { "data-signal": signal.name, "data-panel": `${signal.name} heatmap` }),
     move() {
-      const { step, unit } = player.view(model);
-      const row = player.data.models.length === 1 ? order.indexOf(unit) : -9;
-      chart.move({ step, row, backward: pass.direction === "backward" });
+      const view = player.view(model);
+      const row = models.length === 1 ? order.indexOf(view[axis]) : -1;
+      chart.move({ step: view.step, row: row < 0 ? undefined : row, backward: pass.direction === "backward" });
     },
   };
 }
 
-/** Each line has name, colour, and points: [place on the timeline, value]. */
-function linesPanel(player, key, title, lines, { domain, whole, from = 0, to = player.data.labels.length }) {
-  const chart = player.chart("lines", key);
-  const rows = lines.flatMap(({ name, colour, dash = [], points }) =>
-    points.filter(([, y]) => Number.isFinite(y)).map(([x, y]) => ({ x: x + 0.5, y, name, colour, dash: dash[1] ? dash : null })));
-  const [low, high] = domain ?? rows.reduce(([a, b], { y }) => [Math.min(a, y), Math.max(b, y)], [Infinity, -Infinity]);
-  const margin = (high - low) * 0.05 || 0.5;
-  const { labels } = player.data;
+/** The whole of a matrix at the cursor: units down, columns across. */
+function matrixPanel(player, model, pass, signal) {
+  const { colours } = player.data;
+  const chart = player.chart("heatmap", `matrix ${signal.name}`);
+  const values = pass.values[signal.name];
+  const [, height, width] = values.shape;
+  const order = rowOrder(player, pass, height);
+  const unitAt = (down) => order[Math.floor(down * height)];
+  let drawn = null;
+  const source = (step) => ({
+    rows: paint(colours, signal.kind, height, (column, row) => values.numbers[(step * height + order[row]) * width + column] / signal.limit),
+    marks: [],
+    extent: [0, height],
+    rowLabels: order.map(String),
+    labels: range(width).map(String),
+    sparse: true,
+    whole: true,
+    from: 0,
+    to: width,
+    pick: (column, down) => player.go({ column, unit: unitAt(down) }),
+    hover: (event, column, down) =>
+      player.tip(event, [`unit ${unitAt(down)} · column ${column}`, [`${signal.name} = `, el("b", {}, exact(valueAt(values, step, unitAt(down), column)))]]),
+  });
+  return {
+    node: heatmapFigure(colours, { ...signal, signed: signal.signed || signal.kind === "state" }, chart, { caption: "the whole matrix, at this step", "data-matrix": signal.name, "data-panel": "matrices" }),
+    move() {
+      const { step, unit, column } = player.view(model);
+      if (step !== drawn) chart.feed(source(stepIn(pass, (drawn = step))));
+      chart.move({ step: column, row: order.indexOf(unit), read: true });
+    },
+  };
+}
+
+/** How much the decoder looks at each source step as it writes, or null while the source is still being read. */
+function attentionAt(model, step) {
+  if (!model.attention) return null;
+  const [targets, sources] = model.attention.shape;
+  const target = step - (model.tokens.length - targets);
+  return target < 0 ? null : model.attention.numbers.subarray(target * sources, (target + 1) * sources);
+}
+
+function attentionPanel(player, model) {
+  if (!model.attention) return null;
+  const { colours, models } = player.data;
+  const chart = player.chart("heatmap", `attention ${models.indexOf(model)}`);
+  const [targets, sources] = model.attention.shape;
+  const [from, to] = [model.tokens.length - targets, model.tokens.length];
+  const sourceAt = (down) => Math.floor(down * sources);
+  const written = model.tokens.map((_, step) => model.tokens[step + 1] ?? "(end)"); // a step looks in order to write the next
   chart.feed({
-    rows,
-    extent: rows.length ? [low - margin, high + margin] : [0, 1],
-    labels,
+    rows: paint(colours, "gate", sources, (step, source) => attentionAt(model, step)[source]),
+    marks: [],
+    extent: [0, sources],
+    rowLabels: model.tokens.slice(0, sources).map(visible),
+    labels: written,
     from,
     to,
-    whole,
-    pick: (place) => player.go({ place }),
-    hover: (event, place) =>
+    pick: (step) => player.go({ step: model.places[step] }),
+    hover: (event, step, down) =>
       player.tip(event, [
-        [...quoted(labels[place]), ` · step ${place + 1}`],
-        ...rows.filter(({ x }) => Math.floor(x) === place).map((row) => [swatch(row, row.name), el("b", {}, format(row.y, 6))]),
+        ["to write ", ...quoted(written[step]), ` · step ${step + 1}`],
+        ["attention on ", ...quoted(model.tokens[sourceAt(down)]), " = ", el("b", {}, exact(attentionAt(model, step)[sourceAt(down)]))],
       ]),
   });
-  return {
-    node: el("figure", { class: `lines ${key}` }, el("h3", { title }, el("span", {}, title)),
-      el("figcaption", {}, lines.map((line) => swatch(line, line.name))), chart.node),
-    move: () => chart.move({ step: player.cursor.place, backward: player.backward }),
-  };
-}
-
-const curvePoints = (model, curve) => Array.from(numbers(curve.values), (y, step) => [model.places[step], y]);
-
-function predictionPanel(player) {
-  const { models, series, colours } = player.data;
-  const readouts = models.filter((model) => model.readout?.curves.length);
-  if (!readouts.length) return null;
-  const [{ readout }] = readouts;
-  const lines =
-    models.length > 1
-      ? readouts.map((model) => {
-          const { curves } = model.readout;
-          const curve = curves.find(({ name }) => name === readout.curves[0].name) ?? curves[0];
-          const name = curve.name === readout.curves[0].name ? model.name : `${model.name}: ${curve.name}`;
-          return { ...model, name, points: curvePoints(model, curve) };
-        })
-      : readout.curves.map((curve, index) => ({
-          name: curve.name,
-          colour: [colours.positive, ...series][index % (series.length + 1)],
-          points: curvePoints(models[0], curve),
-        }));
-  return linesPanel(player, "prediction", readout.title, lines, { domain: readout.domain, whole: true });
-}
-
-function unitPanels(player, model, pass, unit) {
-  return ["gate", "state"].flatMap((kind) => {
-    const lines = pass.signals.filter((signal) => signal.kind === kind).map((signal, index) => ({
-      name: signal.name,
-      colour: player.data.series[index + (kind === "gate" ? 3 : 0)],
-      points: range(pass.steps).map((step) => [pass.start + step, valueAt(signal.values, step, unit)]),
-    }));
-    const options = { domain: kind === "gate" ? [0, 1] : null, from: pass.start, to: pass.start + pass.steps };
-    return lines.length ? [linesPanel(player, kind, `Unit ${unit}: ${kind}s`, lines, options)] : [];
-  });
-}
-
-/** The likeliest outputs at the cursor as bars, and the result as a whole. */
-function outputPanel(player, model) {
-  const { choices = [], summary = "" } = model.readout ?? {};
-  if (!choices.length && !summary) return null;
-  const bars = el("div", { class: "choices" });
-  const short = summary && (model.tokens.length <= LONG || model.given == null || player.data.models.length > 1);
-  return {
-    node: el("div", { class: "output" }, choices.length > 0 && bars, short && el("bdi", { class: "summary", title: summary }, summary)),
-    move() {
-      const now = choices[player.view(model).step] ?? [];
-      bars.replaceChildren(el("span", { class: "faint" }, now.length ? "likeliest" : ""), ...now.map(([label, chance]) =>
-        el("span", { class: "choice", style: `--share:${chance * 100}%` }, el("bdi", {}, visible(label)), el("b", {}, format(chance)))));
-    },
-  };
-}
-
-function exploreLayout(player) {
-  const [model] = player.data.models;
-  const { pass, unit } = player.view(model);
-  const which = `${model.passes.indexOf(pass)} ${player.cursor.order}`;
-  const tokens = player.keep("tokens", "", () => [tokenRow(player, model, false), outputPanel(player, model)]);
-  const cell = player.keep("cell", which, () => [cellCard(player, model, pass)]);
-  const maps = player.keep("maps", which, () => pass.signals.map((signal) => heatmapPanel(player, model, pass, signal)));
-  const curve = player.keep("curve", "", () => [predictionPanel(player)]);
-  const lines = player.keep("unit", `${which} ${unit}`, () => unitPanels(player, model, pass, unit));
-  maps.className = `maps of-${pass.signals.length}`;
-  return () => [tokens, el("div", { class: "explore" }, cell,
-    el("section", { class: "card charts" }, curve, maps, lines))];
-}
-
-function compareLayout(player) {
-  const { models } = player.data;
-  const tokens = player.keep("tokens", "", () => models.map((model) => tokenRow(player, model, true)));
-  const curve = player.keep("curve", "", () => [predictionPanel(player)]);
-  const columns = models.map((model, index) => {
-    const { pass } = player.view(model);
-    const column = player.keep(`model-${index}`, `${model.passes.indexOf(pass)} ${player.cursor.order}`, () => {
-      const verdict = el("b", { class: "verdict" });
-      const head = {
-        node: el("header", {}, swatch(model, model.name), verdict),
-        move: () => (verdict.textContent = model.readout?.verdicts[player.view(model).step] ?? ""),
-      };
-      const signals = [pass.signals.at(-1), ...pass.signals.slice(0, -1)]; // the hidden state first: all cells have one
-      return [head, outputPanel(player, model), ...signals.map((signal) => heatmapPanel(player, model, pass, signal))];
-    });
-    column.className = "card model";
-    return column;
-  });
-  return () => [tokens, curve, el("div", { class: "compare" }, columns)];
+  const signal = { title: "Attention", meaning: "the source down, and across, the token that is written next", kind: "gate", limit: 1 };
+  const node = heatmapFigure(colours, signal, chart, { "data-panel": "attention", class: "heatmap attention" });
+  node.style.setProperty("--rows", sources);
+  return { node, move: () => chart.move({ step: player.view(model).step }) };
 }

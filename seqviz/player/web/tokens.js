@@ -2,6 +2,7 @@
 
 const STRIPES = 6; // units shown in each small cell
 const LONG = 40; // tokens
+const MOST_COLUMNS = 160; // of the row that exist at once
 
 /** Marks the current node and dims those not yet read, touching only what changed. */
 function follower(nodes, scroller, axis) {
@@ -23,41 +24,44 @@ function follower(nodes, scroller, axis) {
   };
 }
 
-function tokenChips(player, model, spelled) {
+/** What makes the chip of a step's token, with its text `spelled` as given. */
+function chipMaker(player, model, spelled) {
   const unknown = new Set(model.unknown);
   const { readout } = model;
-  return model.tokens.map((token, step) => {
+  return (step) => {
     const mark = readout?.marks[step];
     const written = model.given != null && step >= model.given;
     const classes = ["token", unknown.has(step) && "unknown", mark && "marked", written && "written"];
-    const chip = el("bdi", { class: classes.filter(Boolean).join(" ") }, spelled(token));
-    if (readout) chip.style.background = colourOf(player.data.colours, "state", numbers(readout.tint)[step], 0.55);
-    chip.onpointerdown = () => player.go({ place: model.places[step] });
+    const chip = el("bdi", { class: classes.filter(Boolean).join(" ") }, spelled(model.tokens[step]));
+    if (readout) chip.style.backgroundColor = colourOf(player.data.colours, "state", readout.tint.numbers[step], 0.55);
+    chip.onclick = () => player.go({ step: model.places[step] });
     chip.onpointermove = (event) =>
       player.tip(event, [
-        [...quoted(token), ` · step ${step + 1}`, model.ids ? ` · id ${model.ids[step]}` : ""],
+        [...stepName(model, step), model.ids ? ` · id ${model.ids[step]}` : ""],
         unknown.has(step) && "Unknown to this model: all unknown tokens share one vector.",
         written && "Written by the model.",
         readout?.verdicts[step],
         mark,
       ]);
     return chip;
-  });
+  };
 }
 
 function smallCell(player, model, pass, step) {
   if (!covers(pass, step)) return el("div", { class: "link empty" });
-  const hidden = signalOf(pass, "hidden");
+  const output = signalOf(pass, pass.output);
+  const { at } = rowsOf(pass, output);
   const order = Object.values(pass.orders)[0];
   const stripes = range(STRIPES).map((index) => {
     const unit = order[Math.round((index * (order.length - 1)) / (STRIPES - 1))];
-    const colour = colourOf(player.data.colours, "state", valueAt(hidden.values, step - pass.start, unit) / hidden.limit);
-    return `${colour} 0 ${((index + 1) * 100) / STRIPES}%`;
+    return `${colourOf(player.data.colours, "state", at(step - pass.start, unit) / output.limit)} 0 ${((index + 1) * 100) / STRIPES}%`;
   });
-  const cell = el("i", { style: `background-image:linear-gradient(90deg,${stripes})` });
-  const link = el("div", { class: `link ${pass.direction} pass-${model.passes.indexOf(pass)}` }, cell);
-  link.onpointerdown = () => player.go({ place: model.places[step], layer: pass.layer, direction: pass.direction });
-  return link;
+  const reset = pass.resets.includes(step);
+  return el("div", {
+    class: `link ${pass.direction} pass-${model.passes.indexOf(pass)}${reset ? " reset" : ""}`,
+    title: reset ? "The state was reset before this step" : null,
+    onclick: () => player.go({ step: model.places[step], layer: pass.layer, direction: pass.direction }),
+  }, el("i", { style: `background-image:linear-gradient(90deg,${stripes})` }));
 }
 
 /** Passes that follow one another in time, such as an encoder and its decoder, share a row. */
@@ -71,46 +75,54 @@ function passRows(passes) {
   return rows;
 }
 
+/** Chooses a row. If the row does not reach the cursor, the cursor goes to where the row starts to read. */
+function rowButton(player, model, row) {
+  const [{ layer, direction, start, steps }] = row;
+  const onclick = () => {
+    const reached = row.some((pass) => covers(pass, player.view(model).step));
+    player.go({ layer, direction, ...(!reached && { step: model.places[direction === "backward" ? start + steps - 1 : start] }) });
+  };
+  return el("button", { onclick }, row.map((pass) => pass.label).join(" › ").replace(" → ›", " ›"));
+}
+
+function passage(player, model) {
+  const chips = range(model.tokens.length).map(chipMaker(player, model, (token) => token.replace(/\n/g, "↵\n")));
+  const spaced = !model.tokens.some((token) => /^\s/.test(token));
+  const node = el("div", { class: "passage", dir: "auto" }, chips.flatMap((chip) => (spaced ? [chip, " "] : chip)));
+  return { node, follow: follower(chips, node, "y") };
+}
+
 function tokenRow(player, model, compared) {
   const rows = compared && model.passes.length === 1 ? [] : passRows(model.passes);
   const captions = model.readout?.captions ?? [];
-  const columns = tokenChips(player, model, visible).map((chip, step) =>
-    el("div", { class: "column" }, chip, captions.length > 0 && el("small", {}, captions[step]),
-      rows.map((row) => smallCell(player, model, row.find((pass) => covers(pass, step)) ?? row[0], step))),
-  );
-  const strip = el("div", { class: "strip", tabindex: -1 }, columns);
-  const buttons = rows.map((row) =>
-    el("button", { onclick: () => player.go({ layer: row[0].layer, direction: row[0].direction }) },
-      row.map((pass) => pass.label).join(" › ").replace(" → ›", " ›")),
-  );
-  const name = compared ? swatch(model, model.name) : el("span", { class: "faint" }, "tokens");
+  const chip = chipMaker(player, model, visible);
+  const column = (step) =>
+    el("div", { class: "column" }, chip(step), captions.length > 0 && el("small", {}, captions[step]),
+      rows.map((row) => smallCell(player, model, row.find((pass) => covers(pass, step)) ?? row[0], step)));
+  const strip = el("div", { class: "strip", tabindex: -1 });
+  const buttons = rows.map((row) => rowButton(player, model, row));
+  const name = compared ? swatch(model, model.name) : faint(model.counted || model.channels.length ? "steps" : "tokens");
   const heads = el("div", { class: "heads" }, name, captions.length > 0 && el("small"), buttons);
-  const node = el("div", { class: "tokens" }, el("div", { class: "unrolled" }, heads, strip));
-  const followers = [follower(columns, strip, "x")];
-  if (!compared && model.tokens.length > LONG) {
-    const chips = tokenChips(player, model, (token) => token.replace(/\n/g, "↵\n"));
-    const spaced = !model.tokens.some((token) => /^\s/.test(token));
-    const text = el("div", { class: "passage", dir: "auto" }, chips.flatMap((chip) => (spaced ? [chip, " "] : chip)));
-    node.prepend(text);
-    followers.push(follower(chips, text, "y"));
-  }
-  let lit;
+  const text = !compared && !model.counted && !model.channels.length && model.tokens.length > LONG && passage(player, model);
+  const count = Math.min(MOST_COLUMNS, model.tokens.length);
+  let first = null, follow, lit;
   return {
-    node,
+    node: el("div", { class: "tokens" }, text?.node, el("div", { class: "unrolled" }, heads, strip)),
     move() {
       const { step, pass } = player.view(model);
+      const centred = clamp(step - count / 2, 0, model.tokens.length - count);
+      if (first == null || Math.abs(centred - first) > count / 4 || step < first || step >= first + count) {
+        strip.replaceChildren(...range(count, (first = centred)).map(column));
+        follow = follower([...strip.children], strip, "x");
+      }
       rows.forEach((row, index) => buttons[index].setAttribute("aria-pressed", row.includes(pass)));
       lit?.classList.remove("lit");
-      lit = columns[step]?.querySelector(`.pass-${model.passes.indexOf(pass)}`);
+      lit = strip.children[step - first]?.querySelector(`.pass-${model.passes.indexOf(pass)}`);
       lit?.classList.add("lit");
-      for (const follow of followers) follow(step, pass.direction === "backward");
+      const attention = attentionAt(model, step);
+      if (model.attention) [...strip.children].forEach((node, index) => node.style.setProperty("--attention", attention?.[first + index] ?? 0));
+      follow(step - first, pass.direction === "backward");
+      if (text) text.follow(step, pass.direction === "backward");
     },
   };
-}
-
-function swatch({ colour, dash }, text) {
-  let reach = 0;
-  const stops = (dash ?? [1]).map((run, index) => `${index % 2 ? "transparent" : colour} ${reach}px ${(reach += run)}px`);
-  const style = `background:repeating-linear-gradient(90deg,${stops})`;
-  return el("span", { class: "swatch", title: text }, el("i", { style }), el("span", {}, text));
 }
