@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from seqviz.api.training import evaluate, fine_tune, train
     from seqviz.errors import InputError
     from seqviz.model import Model
+    from seqviz.player.comparison import side_by_side
     from seqviz.questions import Ambiguous
     from seqviz.settings import Settings
     from seqviz.tracing.edits import Clamp
@@ -29,6 +30,7 @@ _HOMES = {
     "fine_tune": "api.training",
     "evaluate": "api.training",
     "load": "api.loading",
+    "side_by_side": "player.comparison",
     "trace": "api.tracing",
     "train": "api.training",
 }
@@ -43,6 +45,7 @@ __all__ = [
     "evaluate",
     "fine_tune",
     "load",
+    "side_by_side",
     "trace",
     "train",
 ]

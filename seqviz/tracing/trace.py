@@ -3,13 +3,11 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from seqviz import paths
 from seqviz.errors import InputError, lookup
 from seqviz.nets.anatomy import CellSpec, spread
 from seqviz.nets.architecture import Direction
@@ -130,17 +128,30 @@ class Trace:
                 parts.append(pd.DataFrame(where | what))
         return pd.concat(parts, ignore_index=True)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Every value (.csv, .parquet, .npz), the stepping view for offline use (.html), or a picture (.png, .svg)."""
-        from seqviz.player.documents import WRITERS
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        panel: str | None = None,
+        step: int | None = None,
+        unit: int | None = None,
+        layer: int | None = None,
+        direction: str | None = None,
+        order: str | None = None,
+    ) -> None:
+        """Every value (.csv, .parquet, .npz), the offline stepping view (.html), or a picture (.svg, .pdf, .png).
 
-        file = Path(path).expanduser()
-        paths.write_whole(file, lookup(WRITERS, file.suffix.lower(), "kind of file")(self))
+        A picture is of all heatmaps, or of one `panel`: "cell", "equations", "chain", "prediction", "attention" or a
+        signal's name. The rest place the cursor, in a picture and in the view alike, and count from 0.
+        """
+        from seqviz.player.documents import Cursor, save
+
+        save([self], path, panel, Cursor(step, unit, layer, direction, order))
 
     def _repr_html_(self) -> str:
         from seqviz.player.documents import notebook_view
 
-        return notebook_view(self)
+        return notebook_view([self])
 
     def __repr__(self) -> str:
         return f"Trace({self.name!r}, {len(self.tokens)} steps, layers={self.layers})"
