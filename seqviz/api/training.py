@@ -1,10 +1,13 @@
 """`seqviz.train`, `seqviz.fine_tune` and `seqviz.evaluate`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from seqviz import paths
 from seqviz.api.loading import load
@@ -23,6 +26,19 @@ from seqviz.training.setup import settings_for
 from seqviz.training.tuning import check_tunable, tuning_corpus, tuning_settings
 
 
+@contextmanager
+def _ordinary_torch() -> Iterator[None]:
+    """Training needs gradients and float32, whatever the caller has set for their own code."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
+@_ordinary_torch()
 def train(
     data: Data | None = None,
     *,
@@ -50,6 +66,7 @@ def train(
     return scored(replace(model, name=preset or model.name), corpus)
 
 
+@_ordinary_torch()
 def fine_tune(
     model: Model | str,
     data: Data,
@@ -60,12 +77,17 @@ def fine_tune(
     progress: Progress = quiet,
     **chosen: Any,
 ) -> Model:
-    """A copy of `model`, trained further on every row of a small file or table."""
+    """A copy of `model`, trained further on every row of a small file or table.
+
+    It keeps its other answers as far as it can, and the last of its card's `notes` say what moved.
+    """
     model = model if isinstance(model, Model) else load(model)
     check_tunable(model)
     rows, _ = _read_for(model, data, columns, sheet, header, progress)
     corpus = tuning_corpus(model, rows)
     tuned = _finish(Cache().trainer(corpus, tuning_settings(model, **chosen), model), progress)
+    for note in tuned.card.notes[len(model.card.notes) :]:
+        progress(note, 1.0)
     return replace(tuned, name=f"{model.name}-tuned")
 
 

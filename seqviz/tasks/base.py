@@ -18,6 +18,7 @@ from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture, Dense, Embedding
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import SPECIAL, TEXT, Settings
+from seqviz.tasks import rehearsal
 from seqviz.tasks.columns import Columns, Role, find_columns
 from seqviz.tasks.reading import Reading, Readout, read
 
@@ -234,6 +235,16 @@ class Task(Spec):
         """Raw outputs as what people read, such as probabilities: (..., len(output_names)). Differentiable."""
         return outputs
 
+    def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
+        """Inputs, with no targets, whose answers should stay as they are while `examples` are learned."""
+        if tables := network.architecture.tables:
+            return Examples.of(rehearsal.random_tokens(tables[0].rows, rng))
+        return Examples.of(rehearsal.random_numbers(examples, rng))
+
+    def drift(self, before: Tensor, after: Tensor) -> Tensor:
+        """How far apart two networks' raw outputs are: (..., outputs) to (...)."""
+        return (after - before).square().mean(-1)
+
     def preview(self, network: Network) -> dict[str, str]:
         """Samples of the network's own writing to show while it trains, by caption."""
         return {}
@@ -242,7 +253,7 @@ class Task(Spec):
 @torch.no_grad()
 def outputs(network: Network, examples: Examples) -> Tensor:
     """The raw output of each example, in order, for a network that gives one for a whole sequence."""
-    found = torch.empty(len(examples), network.architecture.outputs)
+    raw = torch.empty(len(examples), network.architecture.outputs, dtype=torch.float32)
     if plan := list(examples.by_length()):
-        found[np.concatenate(plan)] = torch.cat([*map(network, examples.batches(plan, network.device))]).cpu().float()
-    return found
+        raw[np.concatenate(plan)] = torch.cat([*map(network, examples.batches(plan, network.device))]).cpu().float()
+    return raw

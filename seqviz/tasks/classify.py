@@ -22,6 +22,7 @@ from seqviz.errors import InputError, unknown
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
+from seqviz.tasks import rehearsal
 from seqviz.tasks.base import Rerun, Task, outputs
 from seqviz.tasks.columns import MIN_EXAMPLES, MIN_ROWS, Role, repeats, shortest, wordiest
 from seqviz.tasks.reading import CHOICES, Reading, Readout, check_text, likeliest, read
@@ -170,6 +171,15 @@ class Classify(Task):
 
     def values(self, outputs: Tensor) -> Tensor:
         return _logits(outputs).softmax(-1)
+
+    def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
+        if not (tables := network.architecture.tables):
+            return super().invent(network, examples, rng)
+        size = tables[0].rows
+        return Examples.of(rehearsal.random_tokens(size, rng) + rehearsal.variations(examples, size, rng)[::3])
+
+    def drift(self, before: Tensor, after: Tensor) -> Tensor:
+        return rehearsal.divergence(_logits(before), _logits(after))
 
     def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout:
         steps, architecture = len(top), network.architecture

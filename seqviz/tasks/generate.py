@@ -21,6 +21,7 @@ from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Network
 from seqviz.settings import Settings
+from seqviz.tasks import rehearsal
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import Role, wordiest
 from seqviz.tasks.reading import Reading, Readout, read
@@ -147,6 +148,12 @@ class Generate(Writer):
             chance, index = self.values(network(batch)).reshape(-1, a.outputs)[-1].max(0)
             found.append((names[int(index)], float(chance), self.read(network, given, greedy).text))
         return pd.DataFrame(found, columns=["next", "probability", "text"])
+
+    def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
+        inputs = super().invent(network, examples, rng)
+        if network.architecture.looks_ahead or not network.architecture.tables:
+            return inputs
+        return Examples.of(list(rehearsal.written(network, inputs.inputs[:400], 60, rng)))
 
     def writes(self, architecture: Architecture) -> bool:
         """Whether `continuation` can go on from a prompt."""

@@ -16,6 +16,7 @@ from seqviz.errors import InputError, Spec, unknown
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Network
 from seqviz.settings import Settings
+from seqviz.tasks import rehearsal
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import MIN_EXAMPLES, Role, complete, nth_of_two, repeats
 from seqviz.tasks.reading import Reading, Readout, check_text
@@ -83,6 +84,8 @@ class Names(Writer):
         for index, category in enumerate(self.categories):
             if _key(category) == _key(typed):
                 return category, self.tokenizer.ids[END] + 1 + index
+        if not typed.strip():
+            raise InputError(f"Type a category: {', '.join(self.categories)}.")
         raise unknown("category", typed.strip(), self.categories)
 
     def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
@@ -122,6 +125,11 @@ class Names(Writer):
         """A name for each input. Its place in the list is its seed, so a repeated category gives several."""
         names = [self.read(network, given, Sampling(seed=seed)).text for seed, given in enumerate(inputs)]
         return pd.DataFrame({"name": names})
+
+    def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
+        categories = self.tokenizer.ids[END] + 1 + rng.integers(len(self.categories), size=rehearsal.COUNT)
+        names = rehearsal.written(network, categories, MAX_LETTERS // 2, rng)
+        return Examples.of([np.split(ids, np.flatnonzero(ids == self.tokenizer.ids[END]))[0] for ids in names])
 
     def preview(self, network: Network) -> dict[str, str]:
         shown = self.categories[:: max(1, len(self.categories) // 4)][:4]

@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 from seqviz.data.batching import IGNORE, Examples
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.tasks.base import Task
+from seqviz.tasks.rehearsal import divergence
 
 SCORED_STEPS = 4_096  # in one batch; each has an output for every token of the vocabulary
 
@@ -57,6 +58,9 @@ class Stepwise(Task):
 
     def score(self, network: Network, examples: Examples) -> dict[str, float]:
         return self.answers(network, examples).means()
+
+    def drift(self, before: Tensor, after: Tensor) -> Tensor:
+        return divergence(before, after)
 
     def values(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(-1)

@@ -26,6 +26,7 @@ from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import MIN_ROWS, Columns, Role, complete, find_columns, nth_of_two, shortest
 from seqviz.tasks.reading import Reading, Readout, check_length, check_text, likeliest
+from seqviz.tasks.rehearsal import random_tokens
 from seqviz.tasks.scores import class_scores, frequency_loss, marks_spans, never_found, span_scores, spans
 from seqviz.tasks.stepwise import SCORED_STEPS, Stepwise
 
@@ -263,6 +264,13 @@ class Tag(Stepwise):
             choices = likeliest(self.values(network(reading.batch))[0], self.tags)
             found += [(number, word, *best[0]) for word, best in zip(reading.tokens, choices, strict=True)]
         return pd.DataFrame(found, columns=["input", "word", "tag", "probability"])
+
+    def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
+        words = self.tokenizer.vocabulary
+        runs = random_tokens(len(words), rng)
+        return Examples.of(
+            self._encode([words[at].title() if rng.random() < 0.15 else words[at] for at in ids] for ids in runs)
+        )
 
     def output_names(self, network: Network) -> Sequence[str]:
         return self.tags

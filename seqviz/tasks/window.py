@@ -14,6 +14,7 @@ from seqviz.errors import Spec
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
+from seqviz.tasks import rehearsal
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.generate import Continuation, Generate
 from seqviz.tasks.reading import Reading, Readout
@@ -70,6 +71,16 @@ class Window(Generate):
             window = text[-self.window :]
             text.append(pick(network(Batch(torch.tensor([window]), torch.tensor([len(window)])).to(network.device))[0]))
         return text[len(ids) :]
+
+    @torch.no_grad()
+    def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
+        """Every window of a few texts that the network writes, once the random start has slid out of them."""
+        starts = np.concatenate(rehearsal.random_tokens(network.architecture.outputs, rng))
+        texts, lengths = torch.from_numpy(np.resize(starts, (32, self.window))), torch.full((32,), self.window)
+        for _ in range(self.window + rehearsal.COUNT // 32):
+            following = rehearsal.draw(network(Batch(texts[:, -self.window :], lengths)), rng)
+            texts = torch.cat([texts, following[:, None]], 1)
+        return Examples.of(list(texts[:, self.window :].unfold(1, self.window, 1).flatten(0, 1).numpy()))
 
     def read(self, network: Network, given: Any, options: Spec) -> Reading:
         """Only the last window is on the timeline, since the network sees no more."""

@@ -10,6 +10,7 @@ from seqviz.model import Model
 from seqviz.settings import Settings
 from seqviz.training.loop import CHECKS, Trainer
 from seqviz.training.setup import Prepared, check_parameters, fresh_model, input_settings, prepare
+from seqviz.training.tuning import Tuner
 
 KEPT = 3  # corpora
 
@@ -39,9 +40,7 @@ class Cache:
         """A trainer for a fresh model, or for a copy of `start`, of at most `most` parameters."""
         if start:
             check_parameters(start.network.size, most)
-            return Trainer(
-                replace(start, card=start.card.replace(scores={})), prepare(corpus, settings, start.task), settings
-            )
+            return Tuner(start, prepare(corpus, settings, start.task), settings)
         key = id(corpus), input_settings(settings)
         if key not in self._prepared:
             self._prepared[key] = corpus, prepare(corpus, settings)

@@ -1,59 +1,62 @@
 """Fine-tuning a copy of a model on a few typed examples, with its gates before and after."""
 
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from seqviz.fields import controls
 from seqviz.model import Model
+from seqviz.runs.run import Run, Status
 from seqviz.runs.workspace import Workspace
 from seqviz.settings import Settings
 from seqviz.training.tuning import check_tunable, tuning_corpus, tuning_settings, typed_rows
-from seqviz.ui import caches, forms, inputs, retrain, stepper
+from seqviz.ui import caches, forms, inputs, retrain, run_status, selection, stepper, view
 from seqviz.ui.text import friendly, plain
-
-state = st.session_state
 
 
 def draw(workspace: Workspace, model: Model) -> None:
-    check_tunable(model)
+    with friendly():
+        check_tunable(model)
+        model_id = selection.entry(workspace).id
+        _form(workspace, model, model_id)
+        original, _, run_id = view.value("tuned", "").partition(" ")
+        if original == model_id and (run := Run.find(workspace, run_id)):
+            _before_and_after(model, run)
+
+
+def _form(workspace: Workspace, model: Model, model_id: str) -> None:
     left, right = st.columns([3, 1], gap="medium")
     with left:
         st.markdown(f"Type a few examples for a copy of **{plain(model.name)}** to learn. The original is not changed.")
-        typed = _editor(model)
+        labels = getattr(model.task, "labels", ()) if model.task.tokenizer else ()
+        example = f"{model.card.samples[0]} | {labels[-1]}" if labels and model.card.samples else ""
+        box = forms.linked(f"examples-{model.task.name}", "")
+        typed = st.text_area(plain(model.task.typed_help), placeholder=example, height=130, max_chars=50_000, **box)
     with right:
-        start = tuning_settings(model)
-        asked = [control for control in controls(Settings) if control.name in ("epochs", "rate")]
-        chosen = {c.name: forms.widget(c, getattr(start, c.name), f"tune-{c.name}") for c in asked}
+        usual, chosen = tuning_settings(model), {}
+        for control in controls(Settings):
+            if control.name in ("epochs", "rate"):
+                name = f"tune-{control.name}"
+                value = view.value(name, getattr(usual, control.name))
+                chosen[control.name] = forms.widget(control, value, name, partial(view.set_value, name))
         pressed = st.button("Fine-tune", type="primary", width="stretch", key="tune")
     if pressed:
         with friendly():
-            corpus = tuning_corpus(model, typed_rows(model, typed))
-            run = retrain.start(workspace, corpus, tuning_settings(model, **chosen), model, name=f"{model.name}-tuned")
-            state.update(tuning=(model.name, run), following=False)
-    name, run = state.get("tuning", (None, None))
-    if name == model.name:
-        going = caches.pool().status(run).active
-        text, options = inputs.ask(model)
-
-        @st.fragment(run_every=0.5 if going else None)
-        def before_and_after() -> None:
-            with friendly():
-                status = caches.pool().status(run)
-                if going and not status.active:
-                    st.rerun()
-                retrain.progress(status)
-                if run.model_file.exists():
-                    pair = replace(model, name="before"), caches.model_at(run.model_file, "after")
-                    stepper.show([one.trace(text, **options) for one in pair])
-
-        before_and_after()
+            corpus, settings = tuning_corpus(model, typed_rows(model, typed)), tuning_settings(model, **chosen)
+            run = retrain.start(workspace, corpus, settings, model, follow=False, name=f"{model.name}-tuned")
+            view.set_value("tuned", f"{model_id} {run.id}")
 
 
-def _editor(model: Model) -> str:
-    labels = getattr(model.task, "labels", ())
-    among = f" The label is one of: {', '.join(labels[:12])}{', …' * (len(labels) > 12)}" if labels else ""
-    label = plain(f"One to a line, as: {' | '.join(model.task.roles)}.{among}")
-    example = f"{model.card.samples[0]} | {labels[-1]}" if labels and model.card.samples else ""
-    key = f"tune-text-{model.task.name}"
-    return st.text_area(label, placeholder=example, height=130, max_chars=50_000, key=key, persist_state="session")
+def _before_and_after(model: Model, run: Run) -> None:
+    text, options = inputs.ask(model)
+
+    def show(statuses: dict[Run, Status]) -> None:
+        run_status.line(run, statuses[run])
+        if run.model_file.exists():
+            after = caches.model_at(run.model_file, "after")
+            for note in after.card.notes[len(model.card.notes) :]:
+                st.caption(plain(note))
+            stepper.show([one.trace(text, **options) for one in (replace(model, name="before"), after)])
+
+    run_status.follow([run], show, every=0.5)
