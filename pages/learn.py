@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from seqviz.ui import forms, selection, shell
+from seqviz.ui import forms, shell, view
 from seqviz.ui.explain import tokens
 from seqviz.ui.learn import LESSONS, STYLE
 from seqviz.ui.text import friendly
@@ -11,18 +11,12 @@ workspace = shell.enter()
 st.html(tokens.STYLE)
 st.html(STYLE)
 names = list(LESSONS)
+name = view.section(names)
 
 
 def turn_to(name: str) -> None:
-    st.session_state["lesson"] = name
+    view.change(section=name)
 
-
-if (linked := selection.from_link("lesson")) in LESSONS:
-    turn_to(linked)
-elif linked is not None:
-    selection.notice("The link names a lesson that is not here, so another is shown.")
-name = st.session_state.setdefault("lesson", names[0])
-selection.to_link(lesson=name)
 
 with st.sidebar:
     keep = forms.bound_choice("learn-list", name, turn_to, names)

@@ -1,6 +1,8 @@
 """The charts that only the lessons need."""
 
 import json
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -8,6 +10,7 @@ import pandas as pd
 from seqviz.charts import Layered, palette
 from seqviz.charts.explain import LEGEND, number, visible
 from seqviz.charts.training import race_curves
+from seqviz.nets.cells import CELLS
 
 HEIGHT = 320
 DECADES = 8  # either side of 1. The scale stays put, so that the slider is seen to move the line
@@ -69,6 +72,85 @@ def chance_bars(table: pd.DataFrame) -> alt.Chart:
             alt.Y("chance:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=5)),
             _series(list(names.values())),
             tooltip=["token:N", "series:N", number("chance", ".1%")],
+        )
+    )
+    return chart
+
+
+def _ranked_bars(rows: pd.DataFrame, title: str, value: alt.X, colour: str) -> alt.Chart:
+    """A bar for each `name`, in the order of the rows."""
+    names = alt.Y("name:N", title=None, sort=None, axis=alt.Axis(labelFontSize=14, labelLimit=200))
+    chart: alt.Chart = (
+        alt.Chart(rows, height=HEIGHT, title=title)
+        .mark_bar(height=22, color=colour)
+        .encode(value, names, tooltip=["name:N", number("value")])
+    )
+    return chart
+
+
+def neighbour_bars(table: pd.DataFrame, title: str, *, trained: bool) -> alt.Chart:
+    """From `lessons.vectors.neighbours`."""
+    rows = pd.DataFrame({"name": table["word"], "value": table["cosine"]})
+    cosine = alt.X("value:Q", title="cosine", scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(tickCount=5))
+    return _ranked_bars(rows, title, cosine, palette.POSITIVE if trained else palette.MUTED)
+
+
+def time_bars(seconds: Mapping[str, float]) -> alt.Chart:
+    rows = pd.DataFrame({"name": list(seconds), "value": [1000 * each for each in seconds.values()]})
+    return _ranked_bars(rows, "The gain: the same states, sooner", alt.X("value:Q", title="ms"), palette.POSITIVE)
+
+
+def quality_by_length(tables: Mapping[str, pd.DataFrame]) -> alt.Chart:
+    """Two tables from `lessons.bottleneck.by_length`, by name."""
+    rows = pd.concat(table.assign(series=name) for name, table in tables.items())
+    chart: alt.Chart = (
+        alt.Chart(rows, height=HEIGHT, title="What happens as sentences grow, at equal training")
+        .mark_line(strokeWidth=3, point=True)
+        .encode(
+            alt.X("length:O", title="words in the sentence", axis=alt.Axis(labelAngle=0)),
+            alt.Y("right:Q", title="wholly right", scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%")),
+            _series(list(tables)),
+            tooltip=["series:N", "length:O", number("right", ".0%")],
+        )
+    )
+    return chart
+
+
+def _tokens(tokens: Sequence[str], **look: Any) -> alt.Axis:
+    """For a field of places among `tokens`."""
+    labels = json.dumps([visible(token) for token in tokens])
+    return alt.Axis(labelExpr=f"{labels}[datum.value]", labelOverlap=False, labelFontSize=13, **look)
+
+
+def cell_lines(tables: Mapping[str, pd.DataFrame], field: str, title: str) -> alt.Chart:
+    """Tables from `lessons.today.keep_and_write`, by cell."""
+    titles = [CELLS[cell].title for cell in tables]
+    rows = pd.concat(table.assign(cell=name) for name, table in zip(titles, tables.values(), strict=True))
+    colours = alt.Scale(domain=titles, range=[palette.cell_colour(cell) for cell in tables])
+    tokens = next(iter(tables.values()))["token"].tolist()
+    chart: alt.Chart = (
+        alt.Chart(rows, height=HEIGHT, title=title)
+        .mark_line(strokeWidth=2.5, point=True)
+        .encode(
+            alt.X("step:O", title=None, axis=_tokens(tokens, labelAngle=-45)),
+            alt.Y(f"{field}:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=5)),
+            alt.Color("cell:N", scale=colours, legend=LEGEND),
+            tooltip=["cell:N", "token:N", number(field, ".0%")],
+        )
+    )
+    return chart
+
+
+def share_map(table: pd.DataFrame, rows: Sequence[str], columns: Sequence[str], title: str, side: str) -> alt.Chart:
+    """From `lessons.today.ledger` or `alignment`. Each row adds up to 1."""
+    chart: alt.Chart = (
+        alt.Chart(table, height=max(HEIGHT, 120 + 18 * len(rows)), title=title)
+        .mark_rect()
+        .encode(
+            alt.X("column:O", title=None, axis=_tokens(columns, labelAngle=-45)),
+            alt.Y("row:O", title=side, axis=_tokens(rows)),
+            alt.Color("share:Q", scale=palette.gate_scale(), legend=alt.Legend(title=None, format="%")),
+            tooltip=[number("share", ".0%")],
         )
     )
     return chart

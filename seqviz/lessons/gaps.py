@@ -10,10 +10,10 @@ import pandas as pd
 from seqviz import analysis
 from seqviz.data.corpora import puzzles
 from seqviz.data.corpus import Corpus, split
+from seqviz.lessons.quick import trainer_for
 from seqviz.nets.cells import CELLS
 from seqviz.nets.initialise import GateBias
 from seqviz.training.loop import Trainer
-from seqviz.training.setup import fresh_model, prepare, settings_for
 
 CONTENDERS = ("rnn", "gru", "lstm")
 STARTS: dict[GateBias, str] = {"default": "PyTorch's default start", "chrono": "A long-memory start"}
@@ -38,7 +38,7 @@ PUZZLES: dict[str, Callable[[random.Random], tuple[str, str]]] = {
 
 
 class Attempt(NamedTuple):
-    checks: pd.DataFrame  # cell, update, seconds and validation_score, as `race_curves` takes them
+    checks: pd.DataFrame
     half_life: float | None  # of the median unit before any training; None with no gates
 
     @property
@@ -46,10 +46,14 @@ class Attempt(NamedTuple):
         return float(self.checks["validation_score"].iloc[-1])
 
 
-@cache
 def corpus(puzzle: str) -> Corpus:
+    return generated(PUZZLES[puzzle])
+
+
+@cache
+def generated(draw: Callable[[random.Random], tuple[str, str]]) -> Corpus:
     rng = random.Random(0)
-    rows = pd.DataFrame([PUZZLES[puzzle](rng) for _ in range(EXAMPLES)], columns=["text", "label"])
+    rows = pd.DataFrame([draw(rng) for _ in range(EXAMPLES)], columns=["text", "label"])
     return Corpus("puzzle", "classify", *split(rows), defaults=_DEFAULTS)
 
 
@@ -67,20 +71,20 @@ def chance(puzzle: str) -> float:
 
 def trainer(puzzle: str, cell: str, start: GateBias, seed: int = 0) -> Trainer:
     """For an untrained network. Every cell and start sees the same batches."""
-    settings = settings_for(
-        corpus(puzzle), cell=cell, hidden=UNITS, gate_bias=start, holding=start != "default", seed=seed
-    )
-    data = prepare(corpus(puzzle), settings)
-    return Trainer(fresh_model(data, settings), data, settings)
+    return trainer_for(corpus(puzzle), cell=cell, hidden=UNITS, gate_bias=start, holding=start != "default", seed=seed)
+
+
+def checks(training: Trainer) -> pd.DataFrame:
+    """Train to the end. Gives cell, update, seconds and validation_score, as `race_curves` takes them."""
+    rows = [
+        (training.settings.cell, point.update, point.seconds, point.validation["accuracy"])
+        for point in training.run()
+        if point.validation
+    ]
+    return pd.DataFrame(rows, columns=["cell", "update", "seconds", "validation_score"])
 
 
 def attempt(puzzle: str, cell: str, start: GateBias, seed: int = 0) -> Attempt:
     training = trainer(puzzle, cell, start, seed)
     lives = analysis.half_lives(training.model.trace(example(puzzle)[0])) if CELLS[cell].memory else None
-    checks = [
-        (cell, point.update, point.seconds, point.validation["accuracy"])
-        for point in training.run()
-        if point.validation
-    ]
-    table = pd.DataFrame(checks, columns=["cell", "update", "seconds", "validation_score"])
-    return Attempt(table, None if lives is None else float(lives["half_life"].median()))
+    return Attempt(checks(training), None if lives is None else float(lives["half_life"].median()))

@@ -6,7 +6,7 @@ import torch
 
 from seqviz.nets.anatomy import Weights
 from seqviz.nets.cells import RNN
-from seqviz.nets.scan import unroll
+from seqviz.nets.unroll import unroll
 
 UNITS, STEPS = 64, 40
 INPUT_SPREAD = 0.1

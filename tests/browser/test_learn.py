@@ -12,12 +12,23 @@ VIEWS = {
     "backprop": ".katex",
     "gradients": ".stVegaLiteChart .mark-line",
     "gaps": ".stVegaLiteChart .mark-line path",
+    "vectors": ".stVegaLiteChart .mark-rect",
+    "today": ".stVegaLiteChart .mark-line path",
     "order": ".readers",
     "temperature": ".written",
     "mistake": ".stVegaLiteChart .mark-rect",
     "glossary": "table",
 }
 """What shows that a lesson's view is drawn. The others have the player's heatmaps."""
+
+
+def test_no_lesson_scrolls_sideways_on_a_phone(visit):
+    page = visit("/learn?lesson=backprop&stage=3", size=(390, 800))
+    for name in ("backprop", "by-hand", "order", "glossary"):
+        page.goto(re.sub(r"lesson=[\w-]+", f"lesson={name}", page.url))
+        expect(page.locator(VIEWS.get(name, ".heatmap")).first).to_be_attached()
+        settled(page)
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth"), name
 
 
 def test_next_leads_through_every_lesson_and_the_address_follows(visit):

@@ -7,13 +7,12 @@ import torch
 
 from seqviz.lessons.glossary import NAMES
 from seqviz.nets.cells import CELLS
-from seqviz.settings import TRAINABLE
 
 KERAS_FILES = {"rnn": "simple_rnn.py", "gru": "gru.py", "lstm": "lstm.py"}
 
 
-def test_it_covers_every_signal_of_every_trainable_cell():
-    signals = {name: {signal.name for signal in CELLS[name].signals} for name in TRAINABLE}
+def test_it_covers_every_signal_of_the_textbooks_cells():
+    signals = {name: {signal.name for signal in CELLS[name].signals} for name in [*KERAS_FILES, "single-gate"]}
     assert {cell: set(names) for cell, names in NAMES.items()} == signals
     assert all(all(names) for cell in NAMES.values() for names in cell.values())
 

@@ -14,12 +14,11 @@ def app(tmp_path_factory):
         patch.setenv("SEQVIZ_HOME", str(tmp_path_factory.mktemp("home")))
         app = AppTest.from_file(str(paths.APP / "app.py"), default_timeout=120)
         app.session_state["workspace"] = Workspace()
-        app.session_state["learn-puzzle"] = list(gaps.PUZZLES)[1]  # the quickest to train
         return app.run().switch_page("pages/learn.py").run()
 
 
-def turn_to(app, lesson):
-    app.query_params["lesson"] = lesson
+def turn_to(app, lesson, **values):
+    app.query_params = {"lesson": lesson, "puzzle": list(gaps.PUZZLES)[1], **values}  # the quickest to train
     return app.run()
 
 
@@ -35,11 +34,11 @@ def test_a_link_opens_each_lesson(app, lesson):
 
 
 def test_a_stale_link_is_noticed(app):
-    assert told(turn_to(app, "attention"))
+    assert told(turn_to(app, "astrology"))
     assert "not here" in app.toast[0].value
 
 
-@pytest.mark.parametrize("lesson", ["state", "lstm", "gru", "order", "directions", "temperature"])
+@pytest.mark.parametrize("lesson", ["state", "lstm", "gru", "order", "directions", "temperature", "bottleneck"])
 def test_odd_input_is_read_and_stays_text(app, lesson):
     turn_to(app, lesson)
     for text in ("<img src=x> **a** $b$ :red[c] 東京 🙂", "x", "  "):
@@ -56,12 +55,10 @@ def test_each_gate_can_be_held(app, lesson, holds):
 
 
 def test_each_stage_of_backpropagation_has_its_own_sums(app):
-    turn_to(app, "backprop")
     sums = set()
     for stage in backprop.STAGES:
-        app.session_state["learn-stage"] = stage
-        assert told(app.run())
-        sums.add(app.latex[0].value)
+        assert told(turn_to(app, "backprop", stage=str(stage)))
+        sums.add(app.main.markdown[-1].value)
     assert len(sums) == len(backprop.STAGES)
 
 
@@ -79,3 +76,17 @@ def test_the_words_follow_the_result(app):
     turn_to(app, "mistake")
     for trap in mistakes.TRAPS:
         assert trap.reason in told(app.main.radio[0].set_value(trap.text).run())
+
+
+def test_hand_set_weights_travel_in_the_link(app):
+    start = "Say if there was any 1"
+    assert "of 200" in told(turn_to(app, "by-hand", start=start))
+    turn_to(app, "by-hand", start=start, weights='{"cell": "rnn", "rows": [[10, 10, 0]]}')
+    assert "Solved" in app.success[0].value
+    assert "of 200" in told(turn_to(app, "by-hand", start=start, weights='{"cell": "rnn", "rows": [[10]]}'))
+    assert "could not be read" in app.toast[0].value
+
+
+@pytest.mark.parametrize(("part", "claim"), [("Without U·h", "11 rounds"), ("Memory or attention", "can go back")])
+def test_each_part_of_gates_today(app, part, claim):
+    assert claim in told(turn_to(app, "today", part=part))

@@ -6,6 +6,7 @@ import streamlit as st
 from seqviz.charts import palette
 from seqviz.lessons.backprop import INPUTS, RATE, TARGET, U, V, W, Worked, updated, work
 from seqviz.runs.workspace import Workspace
+from seqviz.ui import forms
 from seqviz.ui.explain.tokens import OPACITY
 from seqviz.ui.learn.parts import opening
 
@@ -29,16 +30,17 @@ def draw(workspace: Workspace) -> None:
         stage = st.segmented_control(
             "Stage",
             list(STAGES),
-            default=LAST + 1,
             format_func=STAGES.__getitem__,
             required=True,
             label_visibility="collapsed",
-            key="learn-stage",
             width="stretch",
+            **forms.linked("stage", LAST + 1, "default", among=STAGES),
         )
         st.markdown(_story(worked, stage))
     st.html(_unrolled(worked, stage))
-    st.latex(r"\begin{aligned}" + r"\\[14pt]".join(_sums(worked, stage)) + r"\end{aligned}")
+    with st.container(key="sums"):
+        for line in _sums(worked, stage):
+            st.markdown(f"${line}$")  # inline, so that it wraps on a phone
 
 
 def _story(worked: Worked, stage: int) -> str:
@@ -63,13 +65,13 @@ def _sums(worked: Worked, stage: int) -> list[str]:
     """The stage's arithmetic, as lines of LaTeX."""
     if stage > LAST:
         return [
-            rf"h_t &= \tanh(W x_t + U h_{{t-1}}) = \tanh\left({_matrix(W)} x_t + {_matrix(U)} h_{{t-1}}\right)",
-            rf"y &= V \cdot h_{LAST} = {_matrix(V)} \cdot {_matrix(worked.states[-1])} = {worked.answer:.2f}",
-            rf"L &= \tfrac12 (y - {TARGET:g})^2 = {worked.loss:.3f}",
+            rf"h_t = \tanh(W x_t + U h_{{t-1}}) = \tanh\left({_matrix(W)} x_t + {_matrix(U)} h_{{t-1}}\right)",
+            rf"y = V \cdot h_{LAST} = {_matrix(V)} \cdot {_matrix(worked.states[-1])} = {worked.answer:.2f}",
+            rf"L = \tfrac12 (y - {TARGET:g})^2 = {worked.loss:.3f}",
         ]
     if not stage:
         return [
-            rf"\frac{{\partial L}}{{\partial U}} &= \text{{the sum of the shares}} = {_matrix(worked.gradient)}",
+            rf"\frac{{\partial L}}{{\partial U}} = \text{{the sum of the shares}} = {_matrix(worked.gradient)}",
             rf"U &\leftarrow {_matrix(U)} - {RATE:g} {_matrix(worked.gradient)} = {_matrix(updated(worked))}",
         ]
     arriving, inside = _matrix(worked.arriving[stage - 1]), _matrix(worked.inside[stage - 1])
@@ -80,10 +82,10 @@ def _sums(worked: Worked, stage: int) -> list[str]:
     slope, before = _matrix(1 - worked.states[stage] ** 2), _matrix(worked.states[stage - 1][None])
     share = _matrix(worked.shares[stage - 1])
     return [
-        rf"\text{{arriving: }} g_{stage} &= {source} = {arriving}",
-        rf"\text{{through tanh, unit by unit: }} d_{stage} &= g_{stage} \odot (1 - h_{stage}^2)"
+        rf"\text{{arriving: }} g_{stage} = {source} = {arriving}",
+        rf"\text{{through tanh, unit by unit: }} d_{stage} = g_{stage} \odot (1 - h_{stage}^2)"
         rf" = {arriving} \odot {slope} = {inside}",
-        rf"\text{{share}} &= d_{stage}\, h_{stage - 1}^\top = {inside} {before} = {share}",
+        rf"\text{{share}} = d_{stage}\, h_{stage - 1}^\top = {inside} {before} = {share}",
     ]
 
 

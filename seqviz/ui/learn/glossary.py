@@ -5,6 +5,7 @@ import streamlit as st
 from seqviz.lessons.glossary import NAMES
 from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import Workspace
+from seqviz.settings import TRAINABLE
 
 COLUMNS = ("Here", "What it means", "PyTorch", "Keras", "Textbooks")
 
@@ -15,8 +16,10 @@ def draw(workspace: Workspace) -> None:
         "gate, and its “carry” is the cell state. Keras's “memory state” is the hidden state, not the cell. The names "
         "in code type are those in PyTorch's documentation and Keras's source."
     )
-    for cell, names in NAMES.items():
+    for cell in TRAINABLE:
         st.subheader(CELLS[cell].title, anchor=False)
-        rows = [(f"**{s.name}** *{s.symbol}*", s.meaning, *names[s.name]) for s in CELLS[cell].signals]
-        lines = [f"| {' | '.join(row)} |" for row in (COLUMNS, ["---"] * len(COLUMNS), *rows)]
+        columns = COLUMNS if cell in NAMES else COLUMNS[:2]
+        elsewhere = NAMES.get(cell, {})
+        rows = [(f"**{s.name}** *{s.symbol}*", s.meaning, *elsewhere.get(s.name, ())) for s in CELLS[cell].signals]
+        lines = [f"| {' | '.join(row)} |" for row in (columns, ["---"] * len(columns), *rows)]
         st.container(key=f"names-{cell}").markdown("\n".join(lines))

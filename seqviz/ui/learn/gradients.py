@@ -5,6 +5,7 @@ import streamlit as st
 from seqviz.charts import lessons as charts
 from seqviz.lessons import scaling
 from seqviz.runs.workspace import Workspace
+from seqviz.ui import forms
 from seqviz.ui.explain.scene import chart
 from seqviz.ui.learn.parts import opening
 
@@ -25,7 +26,9 @@ def draw(workspace: Workspace) -> None:
         attempt="Make the gradient explode. Then find a factor that brings it back whole.",
     )
     with card:
-        stretch = st.slider("How much *U* stretches", 0.5, 3.0, 0.8, 0.05, key="learn-stretch", persist_state="session")
+        stretch = st.slider(
+            "How much *U* stretches", 0.5, 3.0, step=0.05, **forms.linked("stretch", 0.8, within=(0.5, 3))
+        )
         table = scaling.gradient_sizes(stretch)
         left = float(table["measured"].iloc[-1])
         fate = "vanished" if left < 1 / NOTABLE else "exploded" if left > NOTABLE else "survived"

@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from seqviz.tracing.trace import Trace
+from seqviz.ui import forms
 from seqviz.ui.text import plain
 
 MAX_CHARACTERS = 200  # of anything typed into a lesson
@@ -26,23 +27,22 @@ def formula(text: str) -> str:
     return re.sub(r"\b[A-Za-z]\b", r"*\g<0>*", text).replace(" ", "\N{NO-BREAK SPACE}")
 
 
-def typed(label: str, example: str, key: str) -> str:
-    """A short text of the student's own. Emptying the box brings the example back."""
+def typed(label: str, example: str, name: str, *, shown: bool = False) -> str:
+    """A short text of the student's own, kept in the link under `name`. Emptying the box brings the example back."""
     text = st.text_input(
         label,
-        example,
         max_chars=MAX_CHARACTERS,
-        key=f"learn-{key}",
         placeholder=example,
         icon=":material/edit:",
-        label_visibility="collapsed",
-        persist_state="session",
+        label_visibility="visible" if shown else "collapsed",
+        **forms.linked(name, example),
     )
-    return text[:MAX_CHARACTERS] if text.strip() else example
+    return text[:MAX_CHARACTERS] if text and text.strip() else example
 
 
-def choice(label: str, options: Sequence[str], key: str) -> str:
-    return st.radio(label, options, key=f"learn-{key}", label_visibility="collapsed", persist_state="session")
+def choice(label: str, options: Sequence[str], name: str) -> str:
+    chosen: str = st.radio(label, label_visibility="collapsed", **forms.linked_choice(name, options))
+    return chosen
 
 
 def verdict(trace: Trace) -> str:

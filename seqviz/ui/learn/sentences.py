@@ -90,8 +90,8 @@ def directions(workspace: Workspace) -> None:
                 else "It says so even without the later words, so here the two have simply learned differently."
             )
             st.markdown(f"Read one way, {quoted(row['word'])} is **{one}**. Read both ways, it is **{two}**. {cause}")
-    cursor = {} if table.empty else {"place": int(table["step"].iloc[0])}
-    stepper.show([model.trace(text) for model in models], "directions-player", address=False, **cursor)
+    step = None if table.empty else int(table["step"].iloc[0])
+    stepper.show([model.trace(text) for model in models], "directions-player", step=step)
 
 
 def mistake(workspace: Workspace) -> None:

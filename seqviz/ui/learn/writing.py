@@ -7,7 +7,7 @@ import streamlit as st
 from seqviz.charts import lessons as charts
 from seqviz.lessons import sampling
 from seqviz.runs.workspace import Workspace
-from seqviz.ui import caches
+from seqviz.ui import caches, forms, view
 from seqviz.ui.explain.scene import chart, quoted
 from seqviz.ui.learn.parts import opening, typed
 
@@ -28,7 +28,7 @@ def draw(workspace: Workspace) -> None:
     )
     with card:
         prompt = typed("Your prompt", PROMPT, "prompt")
-        heat = st.slider("Temperature", 0.0, 2.0, 0.7, 0.1, "%.1f", key="learn-heat", persist_state="session")
+        heat = st.slider("Temperature", 0.0, 2.0, step=0.1, format="%.1f", **forms.linked("heat", 0.7, within=(0, 2)))
         table = sampling.next_chances(model, prompt, heat)
         best, count = table.iloc[0], sampling.contenders(table["drawn"])
         st.markdown(
@@ -39,7 +39,9 @@ def draw(workspace: Workspace) -> None:
     with left:
         chart(charts.chance_bars(table))
     with right:
-        if st.button("Draw again", icon=":material/casino:", disabled=not heat):
-            st.session_state["learn-draws"] = st.session_state.get("learn-draws", 0) + 1
-        text = model.read(prompt, length=LENGTH, temperature=heat, seed=st.session_state.get("learn-draws", 0)).text
+        seed = view.value("draw", 0, within=(0, 10**6))
+        st.button(
+            "Draw again", icon=":material/casino:", disabled=not heat, on_click=view.set_value, args=("draw", seed + 1)
+        )
+        text = model.read(prompt, length=LENGTH, temperature=heat, seed=seed).text
         st.html(f'<div class="written"><b>{html.escape(prompt)}</b>{html.escape(text[len(prompt) :])}</div>')
