@@ -5,8 +5,9 @@ from seqviz.ui import inputs, marks, retrain, shell, sidebar, stepper
 
 workspace = shell.enter()
 model = sidebar.draw(workspace)
-text, options = inputs.ask(model)
-edit, run = marks.draw(), retrain.learning(workspace)
+run = retrain.learning(workspace)
+text, options = inputs.ask(retrain.model_so_far(run) or model)
+edit = marks.draw()
 
 
 def traces() -> list[Trace]:

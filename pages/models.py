@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from seqviz.ui import catalogue, forms, importer, selection, shell, sidebar
+from seqviz.ui import forms, importer, model_list, selection, shell, sidebar
 from seqviz.ui.text import plain
 
 workspace = shell.enter()
@@ -14,6 +14,6 @@ section = forms.sections("Model card", "All models", "Import")
 if section == "Import":
     importer.import_panel(workspace)
 elif section == "All models":
-    catalogue.all_models(workspace)
+    model_list.all_models(workspace)
 else:
-    catalogue.one_model(workspace, selection.entry(workspace), model)
+    model_list.one_model(workspace, selection.entry(workspace), model)

@@ -41,7 +41,7 @@ def run_curves(histories: dict[str, pd.DataFrame], metric: str, cell: str) -> li
         scale = alt.Scale(type="log") if log else alt.Scale(zero=column == "speed")
         shown = rows[["update", "run", column]].dropna()
         chart = alt.Chart(shown[shown[column] > 0] if log else shown, height=HEIGHT).mark_line(**style)
-        tips = ["run:N", "update:Q", alt.Tooltip(f"{column}:Q", format=".4~g")]
+        tips = ["run:N", "update:Q", alt.Tooltip(f"{column}:Q", format=",.4~r")]
         return chart.encode(alt.X("update:Q"), alt.Y(f"{column}:Q", title=title, scale=scale), colour, tooltip=tips)
 
     def both(training: str, validation: str, title: str) -> list[alt.Chart]:
@@ -78,7 +78,7 @@ def _spread(rows: pd.DataFrame, x: alt.X, value: str, title: str, **channels: An
     """The mean over seeds as a line, in a band from the worst seed to the best. `rows` has mean, low and high."""
     scale = alt.Scale(domain=[0, 1]) if "accuracy" in title else alt.Scale(zero=False)
     base = alt.Chart(rows, height=420).encode(x, _by_cell(rows))
-    tips = ["cell:N", *(alt.Tooltip(f"{name}:Q", format=".4~g") for name in (value, "mean", "low", "high"))]
+    tips = ["cell:N", *(alt.Tooltip(f"{name}:Q", format=",.4~r") for name in (value, "mean", "low", "high"))]
     return [
         base.mark_area(opacity=0.18).encode(alt.Y("low:Q", title=title, scale=scale), alt.Y2("high:Q")),
         base.mark_line(strokeWidth=2.5, **channels).encode(alt.Y("mean:Q", title=title, scale=scale), tooltip=tips),

@@ -51,7 +51,7 @@ class Race:
 
     @classmethod
     def latest(cls, workspace: Workspace, kind: str, status: Callable[[Run], Status] | None = None) -> "Race | None":
-        runs = [found for found in survey(workspace)[0] if (found[1].race or "").startswith(kind)]
+        runs = [(run, plan, read) for run, plan, read in survey(workspace)[0] if (plan.race or "").startswith(kind)]
         newest = [
             (run, plan, status(run) if status else read) for run, plan, read in runs if plan.race == runs[0][1].race
         ]

@@ -78,6 +78,9 @@ class Runner:
             paths.write_whole(run.snapshot_file(0), self._weights())
         marks, out_of_time = {mark for mark in marks if mark > trainer.update}, False
         for point in trainer.run():
+            if not run.exists:  # deleted from the command line
+                run.delete()
+                return
             self.history.add(point)
             if passed := {mark for mark in marks if mark <= point.update}:
                 marks -= passed

@@ -39,7 +39,7 @@ def overview(entries: Sequence[Entry], *, each_test: bool = False) -> pd.DataFra
     for entry in entries:
         stack, metric, stages = entry.architecture.recurrent, tasks()[entry.task].metric, summary(entry.architecture)
         scores = {
-            data: score_text(metric, found[metric]) for data, found in entry.card.scores.items() if metric in found
+            data: score_text(metric, test[metric]) for data, test in entry.card.scores.items() if metric in test
         }
         row = {
             "model": entry.name,

@@ -61,11 +61,13 @@ def _button(workspace: Workspace, kind: str, label: str, field: Callable[[], Seq
     if last and last.active:
         if st.button("Stop", key=f"{kind}-stop"):
             pool.stop([run for run, _, _ in last.runs])
-    elif st.button(label, type="primary", key=f"{kind}-start"):
+    elif st.button(f"{label} again" if last else label, type="primary", key=f"{kind}-start"):
         with friendly():
             pool.admit(workspace, len(entered := field()))
             pool.submit(Race.create(workspace, kind, entered, baseline=kind == "race"))
             st.rerun()
+    elif last:
+        st.caption("This replaces the results below. Models that you have opened stay.", width="content")
     return last
 
 

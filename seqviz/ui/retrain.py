@@ -56,10 +56,8 @@ def watch(run: Run) -> None:
     state["watched"] = run
     if selection.entry(run.workspace).task != run.plan.task:
         selection.choose(selection.first_of(run.workspace, run.plan.task))
-    typed, samples = view.current().text, run.source().samples
-    if samples and selection.is_example(typed) and typed not in samples:
+    if selection.is_example(text := view.current().text) and text not in run.source().samples:
         view.change(text=None)
-        view.change(text=selection.text(samples))
     view.change(run=run.id)
 
 
@@ -116,7 +114,8 @@ def panel(workspace: Workspace, chosen: Entry) -> None:
         if is_elsewhere and st.button(plain(f"Watch {run.plan.name} learn"), icon=":material/visibility:"):
             watch(run)
             view.go("explore")
-        run_status.follow([run], partial(_progress, run, run.plan.settings.cell), every=0.3)
+        draw = partial(_progress, run, run.plan.settings.cell, had_model=run.model_file.exists())
+        run_status.follow([run], draw, every=0.3)
 
 
 def progress(status: Status, run: Run | None = None) -> None:
@@ -151,7 +150,9 @@ def _ask(workspace: Workspace, chosen: Entry, sources: Mapping[str, Source]) -> 
     return sources[data], cell, hidden
 
 
-def _progress(run: Run, cell: str, statuses: dict[Run, Status]) -> None:
+def _progress(run: Run, cell: str, statuses: dict[Run, Status], *, had_model: bool) -> None:
+    if run.model_file.exists() and not had_model:  # the page turns to the learner's examples and options
+        st.rerun()
     status = statuses[run]
     run_status.line(run, status)
     if status.history:

@@ -24,7 +24,7 @@ def picker(workspace: Workspace, chosen: Entry) -> None:
 
 def draw(workspace: Workspace, chosen: Model) -> None:
     compared, run = _compared(workspace, selection.entry(workspace)), retrain.learning(workspace)
-    text, options = inputs.ask(chosen)
+    text, options = inputs.ask(retrain.model_so_far(run) or chosen)
     if len(compared) + bool(run) < 2:
         st.info("Choose at least two models in the sidebar. If this task has only one, press Train to make another.")
         return

@@ -10,8 +10,8 @@ expect.set_options(timeout=60_000)
 def browser():
     if not CHROMIUM:
         pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
-    with chromium() as found:
-        yield found
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="package")
@@ -31,7 +31,7 @@ def visit(browser, server):
         return pages[-1]
 
     yield visit
-    found = [(page.problems, page.get_by_test_id("stException").all_inner_texts()) for page in pages]
+    troubles = [(page.problems, page.get_by_test_id("stException").all_inner_texts()) for page in pages]
     for page in pages:
         page.context.close()
-    assert found == [([], [])] * len(pages)
+    assert troubles == [([], [])] * len(pages)

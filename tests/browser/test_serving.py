@@ -64,6 +64,18 @@ def test_on_a_class_server_each_visitor_has_their_own_models(visit, tmp_path):
         expect(ada.locator(".column .token")).to_have_text(["a", "private", "thought"])
         assert model_names(ada) == {"for-everyone", "reviews-lstm"}
 
+        ada.context.clear_cookies()
+        tabs = [ada.context.new_page() for _ in range(2)]  # a first visit, twice at once
+        for tab in tabs:
+            tab.goto(server.url, wait_until="commit")
+        for tab in tabs:
+            expect(tab.locator(".explore")).to_be_visible()
+        for tab, name in zip(tabs, ["reviews-lstm", "reviews-lstm-2"], strict=True):
+            settled(tab)
+            tab.get_by_role("button", name="Train", exact=True).click()
+            expect(tab.get_by_text(f"Saved as {name},")).to_be_visible()
+            tab.close()
+
         other = visit(ada.url.removeprefix(server.url), at=server)
         expect(other.get_by_test_id("stToast")).to_contain_text("not here")
         assert model_names(other) == {"for-everyone"}

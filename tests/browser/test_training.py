@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from seqviz.runs.run import Run
 from seqviz.runs.workspace import Workspace
+from seqviz.training.race import CLASSIC
 from tests.browser.driver import Server, pick, settled
 
 
@@ -42,7 +43,7 @@ def test_retraining_changes_the_gates_under_the_cursor_and_survives_a_restart(ow
     expect(visit("/?model=reviews-gru", at=own).locator(".cell h3")).to_contain_text("of 128")
 
 
-def test_a_run_goes_on_after_the_server_is_killed_and_stop_keeps_its_model(own, visit):
+def test_a_run_goes_on_through_a_reload_a_download_and_a_killed_server_and_stop_keeps_its_model(own, visit):
     page = visit("/train", at=own)
     pick(page, "Data", "Parity")
     page.get_by_role("spinbutton", name="Epochs").fill("5000")
@@ -51,6 +52,14 @@ def test_a_run_goes_on_after_the_server_is_killed_and_stop_keeps_its_model(own, 
     press(page, "Train")
     expect(page.get_by_text("Gradient norm, before clipping")).to_be_visible()
     [run] = Run.all(Workspace(own.home))
+    page.get_by_role("link", name="Explore").click()
+    expect(page.locator(".explore")).to_be_visible()
+    page.wait_for_url(re.compile(f"run={run.id}"))
+    page.reload()
+    page.get_by_role("button", name="Save").click()
+    with page.expect_download() as saved:
+        press(page, ".html")
+    assert "parity-lstm-learning" in saved.value.suggested_filename and saved.value.path().stat().st_size > 10_000
     while not run.checkpoint_file.exists():
         page.wait_for_timeout(100)
     page.goto("about:blank")
@@ -92,8 +101,9 @@ def test_a_race_ends_with_a_verdict_and_its_models_side_by_side(own, visit):
     page.locator(".st-key-race-start button").click()
     expect(page.get_by_text("No winner: the seeds of")).to_be_visible(timeout=240_000)
     expect(page.get_by_text("bag of words (test)")).to_be_visible()
+    page.reload()
     press(page, "Open the models side by side")
-    expect(page.locator(".model header .swatch")).to_have_text(["recall-rnn", "recall-gru", "recall-lstm"])
+    expect(page.locator(".model header .swatch")).to_have_text([f"recall-{cell}-seed0" for cell in CLASSIC])
 
 
 def test_fine_tuning_on_a_typed_sentence_shows_before_and_after(own, visit):

@@ -15,10 +15,10 @@ def test_the_installed_wheel_is_the_same_app(visit, tmp_path):
         [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "-t", site, wheel], check=True
     )
     where = [sys.executable, "-c", "from seqviz import paths; print(paths.APP)"]
-    found = subprocess.run(
+    located = subprocess.run(
         where, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True
     )
-    assert found.stdout.strip() == str(site / "seqviz" / "_app")
+    assert located.stdout.strip() == str(site / "seqviz" / "_app")
 
     command = (str(site / "bin" / "seqviz"), "--port={port}")
     with Server(tmp_path / "home", command=command, cwd=tmp_path, PYTHONPATH=str(site)) as server:

@@ -71,6 +71,14 @@ def test_a_blank_or_taken_name_is_refused_and_nothing_changes(name):
     assert (run.plan.name, own_names()) == ("mine-lstm", ["mine-lstm", "other"])
 
 
+def test_a_run_that_is_deleted_while_it_trains_ends_and_leaves_nothing():
+    run = Run.create(Workspace(), CORPUS, settings_for(CORPUS, epochs=5, hidden=4))
+    steps = Runner(run, Cache()).steps()
+    next(steps)
+    run.delete()
+    assert not list(steps) and not run.folder.exists() and not own_names()
+
+
 def test_a_repeated_request_adds_one_model():
     assert [Workspace().add(classifier(), "mine", once=key) for key in "aab"] == ["mine", "mine", "mine-2"]
 

@@ -40,7 +40,7 @@ def test_matching_by_units_leaves_the_sizes_alone():
 )
 def test_no_winner_is_named_where_seeds_overlap(gru, lstm, said):
     scores = {"rnn": [0.2, 0.3], "gru": gru, "lstm": lstm}
-    results = pd.DataFrame([(cell, x) for cell, found in scores.items() for x in found], columns=["cell", "score"])
+    results = pd.DataFrame([(cell, x) for cell, seeds in scores.items() for x in seeds], columns=["cell", "score"])
     assert verdict(results, "score").startswith(said)
     assert verdict(results.assign(score=-results["score"]), "score", higher_is_better=False).startswith(said)
 

@@ -4,7 +4,9 @@ import pytest
 
 from seqviz.data.corpora import source
 from seqviz.runs.run import Run
+from seqviz.runs.runner import Runner
 from seqviz.runs.workspace import Workspace
+from seqviz.training.cache import Cache
 from seqviz.training.setup import settings_for
 from tests.ui.app import drawn, labelled, sound, told, view_of, visit
 
@@ -44,6 +46,8 @@ def test_a_learner_reads_its_own_datas_example_and_a_link_leads_to_it_and_then_t
     app = visit("explore")
     labelled(app.selectbox, "Data").set_value("counting").run()
     link = dict(app.button("retrain").click().run().query_params)
+    next(Runner(Run.all(Workspace())[0], Cache()).steps())
+    assert drawn(app.run())[0]["name"] == "counting-lstm (learning)"
     assert app.main.text_input[0].value == source("counting").samples[0]
     assert labelled(visit("explore", **link).selectbox, "Model").value == Run.all(Workspace())[0].id
     assert "counting-lstm (learning)" in labelled(visit("explore").selectbox, "Model").options
