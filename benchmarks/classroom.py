@@ -19,6 +19,7 @@ from websockets.asyncio.client import connect
 
 from benchmarks.stepping import sentence
 from benchmarks.timing import heading, row
+from seqviz.player.packing import unpack
 from tests.browser.driver import SEQVIZ, Server
 
 VISITORS, TRAINING, SENTENCES = 30, 3, 1_000
@@ -53,7 +54,7 @@ class Visitor:
                     self.cached.add(answer.hash)
                 drawn = element.bidi_component.bytes or drawn
                 for widget in (element.text_input, element.button):
-                    self.widgets[widget.id.split("-", 2)[-1]] = widget.id
+                    self.widgets[widget.id.split("-", 2)[-1].rstrip("-0123")] = widget.id
                 if element.HasField("exception") or element.HasField("alert"):
                     self.problems.append(element.exception.message or element.alert.body)
                 if answer.HasField("navigation"):  # the whole script ran, so the timers start anew
@@ -93,7 +94,7 @@ async def load(server: Server) -> None:
                 drawn = await visitor.rerun()
                 waits.append(time.perf_counter() - began)
                 memory.append(process.memory_info().rss / 1e6)
-                if ", ".join(f'"{word}"' for word in visitor.text.split()).encode() not in drawn and not training:
+                if not training and (not drawn or unpack(drawn)["labels"] != visitor.text.split()):
                     problems.append("the answer did not hold the sentence")
             if training:
                 training.cancel()

@@ -38,9 +38,7 @@ def overview(entries: Sequence[Entry], *, each_test: bool = False) -> pd.DataFra
     rows = []
     for entry in entries:
         stack, metric, stages = entry.architecture.recurrent, tasks()[entry.task].metric, summary(entry.architecture)
-        scores = {
-            data: score_text(metric, test[metric]) for data, test in entry.card.scores.items() if metric in test
-        }
+        scores = {data: score_text(metric, test[metric]) for data, test in entry.card.scores.items() if metric in test}
         row = {
             "model": entry.name,
             "layers": ", ".join(f"{'Bi' * (len(x.directions) > 1)}{cell_title(x.cell)} {x.units}" for x in stack),

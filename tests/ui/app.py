@@ -1,10 +1,9 @@
 """The app without a browser."""
 
-import json
-
 from streamlit.testing.v1 import AppTest
 
 from seqviz import paths
+from seqviz.player.packing import unpack
 from seqviz.runs.pool import Pool
 from seqviz.runs.worker import carry_out
 from seqviz.runs.workspace import Workspace
@@ -53,4 +52,4 @@ def told(app):
 
 def drawn(app):
     [player] = [each.proto for each in app.get("bidi_component") if each.proto.component_name == "player"]
-    return json.loads(player.bytes)["models"]
+    return unpack(player.bytes)["models"]
