@@ -1,11 +1,12 @@
 """Why a network did what it did. One module for each question; models and traces in, tables out."""
 
 from seqviz.analysis.attribution import attribution
+from seqviz.analysis.corpora import corpora_for, paragraphs
 from seqviz.analysis.errors import Errors, errors
 from seqviz.analysis.gradients import gradients, influence, reach
 from seqviz.analysis.health import health
 from seqviz.analysis.memory import half_lives, memory, memory_by_token
-from seqviz.analysis.passages import Passages, corpora_for, paragraphs
+from seqviz.analysis.passages import Passages
 from seqviz.analysis.properties import PROPERTIES, pattern
 from seqviz.analysis.search import find_units, silencing
 from seqviz.analysis.space import Space, state_space

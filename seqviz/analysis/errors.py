@@ -8,9 +8,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from seqviz import paths
+from seqviz.analysis.corpora import own_corpora
 from seqviz.analysis.passages import Data, Passages, excerpt
 from seqviz.analysis.scanning import batches, strongest
-from seqviz.analysis.target import answers, output_names, per_step
+from seqviz.analysis.subject import Steps, Subject, last_steps
+from seqviz.analysis.subjects import Analysable
 from seqviz.data.batching import IGNORE
 from seqviz.data.corpus import Progress, quiet
 from seqviz.errors import InputError
@@ -24,7 +27,9 @@ class Errors(NamedTuple):
 
 
 @torch.no_grad()
-def errors(model: Model, data: Data = None, *, count: int = 20, progress: Progress = quiet) -> Errors:
+def errors(
+    model: Analysable, data: Data = None, *, count: int = 20, progress: Progress = quiet, **options: Any
+) -> Errors:
     """The confusion of every answer in `data`, and its `count` worst mistakes, at most one in a passage.
 
     A mistake's `size` is the confidence it was made with, and `confusion.attrs["accuracy"]` is the share of answers
@@ -33,50 +38,71 @@ def errors(model: Model, data: Data = None, *, count: int = 20, progress: Progre
     A model that predicts numbers is judged on its first output at the end of each passage. Then `size` is by how much
     it missed, `confusion` is empty, and its `attrs["mean_error"]` is the mean size.
     """
-    network = model.network
-    if not network.architecture.outputs:
+    if isinstance(model, Model) and data is None:
+        _check_own_corpus(model)
+    passages = Passages.of(model, data, **options)
+    subject = passages.subject
+    if not subject.has_head:
         raise InputError("This model has no head, so it makes no prediction that could be wrong.")
-    passages, names = Passages.of(model, data), output_names(model)
-    if passages.examples.targets is None:
+    if passages.unscored:
         raise InputError(passages.unscored)
-    numeric = passages.examples.targets.dtype.kind == "f"
 
     pairs: Counter[tuple[int, int]] = Counter()
-    total, worst = 0.0, list[tuple[Any, ...]]()
-    for rows, batch in batches(model, passages, progress, "Checking each answer", network.architecture.outputs):
-        row, step, found, actual = _judged(model, batch)
-        if numeric:
-            actual, predicted = model.task.values(actual.double())[:, 0], found[:, 0]
+    total, judged, worst = 0.0, 0, list[tuple[Any, ...]]()
+    for rows, batch in batches(passages, progress, "Checking each answer", len(subject.output_names)):
+        (row, step), actual = _asked(subject, batch)
+        answers = subject.answers(batch, (row, step))
+        if actual.is_floating_point():
+            actual, predicted = subject.as_answers(actual)[:, 0], answers[:, 0]
             size = (actual - predicted).abs()
-            total += float(size.sum())
+            total += float(size[~actual.isnan()].sum())
         else:
-            size, predicted = found.max(-1)
+            size, predicted = subject.chances(answers).max(-1)
             pairs.update(zip(actual.tolist(), predicted.tolist(), strict=True))
-        wrong = np.flatnonzero(predicted != actual)
+        judged += int((~actual.isnan()).sum())
+        wrong = np.flatnonzero((predicted != actual) & ~actual.isnan())
         chosen = wrong[strongest(size.numpy()[wrong], row.numpy()[wrong], count)]
-        parts = (torch.tensor(rows)[row], step, actual, predicted, size)
-        worst += zip(*(part[chosen].tolist() for part in parts), strict=True)
+        columns = (torch.tensor(rows)[row], step, actual, predicted, size)
+        worst += zip(*(column[chosen].tolist() for column in columns), strict=True)
         worst = sorted(worst, key=lambda mistake: -mistake[-1])[:count]
+    if not judged:
+        raise InputError(f"{passages.name} has no right answer to judge by. Choose data that has some.")
 
-    cells = [(names[actual], names[predicted], times) for (actual, predicted), times in sorted(pairs.items())]
-    confusion = pd.DataFrame(cells, columns=["actual", "predicted", "count"])
     mistakes = pd.DataFrame(worst, columns=["passage", "step", "actual", "predicted", "size"])
-    if numeric:
-        confusion.attrs |= {"mean_error": total / len(passages), "output": names[0]}
+    confusion = _confusion(subject, pairs)
+    if pairs:
+        confusion.attrs["accuracy"] = sum(times for (a, b), times in pairs.items() if a == b) / judged
+        mistakes[["actual", "predicted"]] = mistakes[["actual", "predicted"]].map(subject.class_names.__getitem__)
     else:
-        confusion.attrs["accuracy"] = sum(times for (a, b), times in pairs.items() if a == b) / pairs.total()
-        mistakes[["actual", "predicted"]] = mistakes[["actual", "predicted"]].map(names.__getitem__)
-    texts = [excerpt(passages.pieces(row), at, context=56 if per_step(model) else 240) for row, at, *_ in worst]
+        confusion.attrs |= {"mean_error": total / judged, "output": subject.output_names[0]}
+    context = 56 if subject.per_step else 240
+    texts = [excerpt(passages.pieces(passage), step, context=context) for passage, step, *_ in worst]
     mistakes = mistakes.join(pd.DataFrame(texts, columns=["before", "token", "after"]))
     return Errors(passages.label(confusion), passages.label(mistakes))
 
 
-def _judged(model: Model, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """For each answer that has a target: its row in the batch, its step, the answer and the target."""
+def _check_own_corpus(model: Model) -> None:
+    """Mistakes on other data for the same task say little of a model, so that has to be asked for."""
+    own = own_corpora(model)
+    if not any(source.is_ready(paths.data()) for source in own):
+        way_out = f"Give data={own[0].name!r} to download its own" if own else "Give the rows"
+        raise InputError(f"The data that {model.name} learned from is not here. {way_out}, or name another corpus.")
+
+
+def _asked(subject: Subject, batch: Batch) -> tuple[Steps, Tensor]:
+    """The answers that have a target, and those targets."""
     assert batch.targets is not None
-    top, row, step = model.network.run(batch), torch.arange(len(batch.lengths)), batch.lengths - 1
-    if not per_step(model):
-        return row, step, answers(model, model.network.pool(top, batch.lengths)), batch.targets
-    if not batch.targets.is_floating_point():
-        row, step = (batch.targets != IGNORE).nonzero().T
-    return row, step, answers(model, top[row, step]), batch.targets[row, step]
+    if not subject.per_step:
+        return last_steps(batch), batch.targets
+    if batch.targets.is_floating_point():
+        return last_steps(batch), batch.targets[last_steps(batch)]
+    rows, steps = (batch.targets != IGNORE).nonzero().T
+    return (rows, steps), batch.targets[rows, steps]
+
+
+def _confusion(subject: Subject, pairs: Counter[tuple[int, int]]) -> pd.DataFrame:
+    names = subject.class_names
+    if strange := [actual for actual, _ in pairs if not 0 <= actual < len(names)]:
+        raise InputError(f"A right answer is {strange[0]}, but {subject.name} has classes 0 to {len(names) - 1}.")
+    cells = [(names[actual], names[predicted], times) for (actual, predicted), times in sorted(pairs.items())]
+    return pd.DataFrame(cells, columns=["actual", "predicted", "count"])

@@ -1,76 +1,68 @@
 """How far back does it look? Backpropagation through time, from one output."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
-from seqviz.analysis.target import Target, as_reading
-from seqviz.model import Model
-from seqviz.nets.anatomy import State, Weights
-from seqviz.nets.network import Site
-from seqviz.nets.scan import Signals, unroll
+from seqviz.analysis.subjects import Analysable
+from seqviz.analysis.target import Target
 
 
-@torch.enable_grad()
 def gradients(
-    model: Model, given: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
+    model: Analysable, given: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
 ) -> pd.DataFrame:
     """How much one output moves when an earlier state is nudged.
 
     One row for each state that a cell hands on, at each step: `layer`, `direction`, `signal`, `step`, `token`,
     `distance` (steps before the output) and `gradient`, the length of the gradient over the units.
     """
-    target = Target.of(model, as_reading(model, given, **options), step, output)
-    watched: dict[tuple[int, str, str], dict[int, Tensor]] = defaultdict(dict)
-
-    def engine(site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-        steps = range(int(site.start[0]), int(site.start[0] + site.lengths[0]))
-        order = steps if site.direction == "forward" else steps[::-1]
-
-        def watch(read: int, name: str, value: Tensor) -> Tensor:
-            if name in w.cell.states:
-                watched[site.layer, site.direction, name][order[read]] = value
-            return value
-
-        return unroll(w, x, state, watch)
-
-    chosen = target.measure(target.x.requires_grad_(), engine)
-    places = [(*key, at) for key in sorted(watched) for at in sorted(watched[key])]
-    states = [watched[layer, direction, name][at] for layer, direction, name, at in places]
-    slopes = torch.autograd.grad(chosen.sum(), states, materialize_grads=True)
-    table = pd.DataFrame(places, columns=["layer", "direction", "signal", "step"])
-    table["token"] = [target.reading.tokens[at] for at in table["step"]]
-    table["distance"] = target.step - table["step"]
-    table["gradient"] = [float(np.linalg.norm(slope.numpy().astype(float))) for slope in slopes]
+    target = Target.of(model, given, step, output, **options)
+    layers = target.subject.state_gradients(target.batch, target.step, target.output)
+    parts = []
+    for layer in sorted(layers, key=lambda layer: layer.place):
+        count = int(layer.lengths[0])
+        steps = int(layer.start[0]) + np.arange(count)
+        for name, values in sorted(layer.values.items()):
+            sizes = torch.linalg.vector_norm(values[0, :count].reshape(count, -1), dim=1, dtype=torch.float64)
+            where = {**layer.place._asdict(), "signal": name, "step": steps}
+            parts.append(pd.DataFrame(where | {"distance": target.step - steps, "gradient": sizes.numpy()}))
+    table, tokens = pd.concat(parts, ignore_index=True), target.reading.tokens
+    unnamed = range(len(tokens), table["step"].max() + 1)  # such as the steps of a module's decoder
+    table.insert(4, "token", pd.array([*tokens, *map(str, unnamed)], dtype="str")[table["step"].to_numpy()])
     return target.label(table)
 
 
 def influence(
-    model: Model, given: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
+    model: Analysable, given: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
 ) -> pd.DataFrame:
     """How much one output moves when each input is nudged.
 
     One row for each step: `step`, `token`, `gradient` (its length over the input vector) and `share` of their sum.
     """
-    target = Target.of(model, as_reading(model, given, **options), step, output)
-    lengths = input_slopes(target, target.x)[1][0].norm(dim=-1).numpy()
+    target = Target.of(model, given, step, output, **options)
+    lengths = target.slopes(target.x)[1][0, : target.steps].norm(dim=-1).numpy()
     return target.table(gradient=lengths, share=lengths / (lengths.sum() or 1))
 
 
-@torch.enable_grad()
-def input_slopes(target: Target, x: Tensor) -> tuple[Tensor, Tensor]:
-    """The target for each of the inputs `x`, and its gradient with respect to them, in float64."""
-    x = x.detach().requires_grad_()
-    values = target.measure(x)
-    return values.detach(), torch.autograd.grad(values.sum(), x)[0].double()
-
-
 def reach(influences: pd.DataFrame, share: float = 0.9) -> int:
-    """How many of the steps nearest to the output hold `share` of the table that `influence` gave."""
+    """How many of the steps nearest to the output, on either side, hold `share` of the table that `influence` gave."""
     distance = (influences["step"] - influences.attrs["step"]).abs()
     held = influences["share"].groupby(distance).sum().cumsum()
-    return min(int((held < share).sum()) + 1, len(held))
+    farthest = held.index[min(int((held < share).sum()), len(held) - 1)]
+    return int((distance <= farthest).sum())
+
+
+def over_layers(table: pd.DataFrame) -> pd.DataFrame:
+    """What `gradients` gave, with layers and directions together: `signal`, `distance`, and the `gradient`'s length."""
+    squares = (table["gradient"] ** 2).groupby([table["signal"], table["distance"]]).sum()
+    together = (squares**0.5).reset_index()
+    together.attrs = table.attrs
+    return together
+
+
+def fading(together: pd.DataFrame) -> float:
+    """From `over_layers`: how many times smaller than its peak the largest gradient at the farthest step is."""
+    largest = together.groupby(together["distance"].abs())["gradient"].max()
+    return float(largest.max() / largest.iloc[-1]) if largest.iloc[-1] else np.inf

@@ -1,7 +1,7 @@
 """Is there a unit for this? Units are chosen on half of a corpus and scored on the other half."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,26 +11,30 @@ from torch import Tensor
 from seqviz.analysis.moments import Moments
 from seqviz.analysis.passages import Data, Passages
 from seqviz.analysis.properties import PROPERTIES, Property
-from seqviz.analysis.scanning import Place, States, batches, states
-from seqviz.analysis.target import answers, per_step
+from seqviz.analysis.scanning import States, batches, states
+from seqviz.analysis.subject import Steps, Subject, by_unit, last_steps
+from seqviz.analysis.subjects import Analysable
 from seqviz.data.corpus import Progress, quiet
 from seqviz.errors import InputError, lookup
-from seqviz.model import Model
+from seqviz.nets.anatomy import CellSpec
 from seqviz.nets.network import Batch
 from seqviz.tracing.edits import Clamp, indices
-from seqviz.tracing.record import Editor
+from seqviz.tracing.trace import Place
 
 STRONG = 0.5  # the held-out correlation from which a unit counts as tracking a property
 MARGIN = 0.2  # and by how much it must beat the control
 SHUFFLES = 3
 MIN_PASSAGES = 3  # in each half, in which the property changes
+TESTABLE = 10  # passages in which a property changes, for it to be offered
 RIDGE = 1e-3  # of the mean variance
 RIVALS = 7  # other units to silence, for comparison
 LEAD = 1.5  # over the best of them, which chance alone seldom gives
 SILENCED_TOKENS = 4_000
 
 
-def find_units(model: Model, wanted: str | Property, data: Data = None, *, progress: Progress = quiet) -> pd.DataFrame:
+def find_units(
+    model: Analysable, wanted: str | Property, data: Data = None, *, progress: Progress = quiet, **options: Any
+) -> pd.DataFrame:
     """Every unit's states, ranked by how well they track a property of the text.
 
     `wanted` is a name in `PROPERTIES`, or `pattern(...)`. One row for each `layer`, `direction`, `signal` and `unit`,
@@ -40,20 +44,20 @@ def find_units(model: Model, wanted: str | Property, data: Data = None, *, progr
     In `attrs`: `found`, whether the first unit is strong and well above every unit's `control`; and `probe`, the
     held-out correlation of a linear readout of a whole layer, which is high if the property is spread over many units.
     """
-    passages, places = Passages.of(model, data), Place.all(model)
-    measure = _Measure(passages, wanted)
+    passages = Passages.of(model, data, **options)
+    measure, cells = _Measure(passages, wanted), passages.subject.cells
     tracked: dict[tuple[Place, str, bool], Moments] = defaultdict(Moments)
     layers: dict[tuple[Place, bool], Moments] = defaultdict(Moments)
-    gates = any(len(model.network.weights(*place).cell.states) > 1 for place in places)
-    for found in states(model, passages, places, progress, "Scoring every unit", gates=gates):
-        truth = measure.at(found)
+    gates = any(cell.states != (cell.output,) for cell in cells.values())
+    for seen in states(passages, list(cells), progress, "Scoring every unit", gates=gates):
+        truth = measure.at(seen)
         shifts = [len(truth) * (turn + 1) // (SHUFFLES + 1) + 7 * turn + 3 for turn in range(SHUFFLES)]
-        columns = torch.stack([truth, *(truth.roll(shift) for shift in shifts)], 1).to(found.signals["hidden"])
+        columns = torch.stack([truth, *(truth.roll(shift) for shift in shifts)], 1).to(seen.output)
         for held in (False, True):
-            rows = torch.tensor(np.flatnonzero(found.passage % 2 == held))
-            for name in model.network.weights(*found.place).cell.states:
-                tracked[found.place, name, held].add(found.signals[name][rows], columns[rows])
-            layers[found.place, held].add(torch.cat([found.signals["hidden"][rows], columns[rows, :1]], 1))
+            rows = torch.tensor(np.flatnonzero(seen.passage % 2 == held))
+            for name in _searched(cells[seen.place]):
+                tracked[seen.place, name, held].add(by_unit(seen.signals[name][rows]), columns[rows])
+            layers[seen.place, held].add(torch.cat([seen.output[rows], columns[rows, :1]], 1))
     measure.check()
 
     parts = []
@@ -63,24 +67,32 @@ def find_units(model: Model, wanted: str | Property, data: Data = None, *, progr
         parts.append(pd.DataFrame({**place._asdict(), "signal": name, "unit": range(len(fit)), **scores}))
     table = pd.concat(parts).sort_values("fit", key=np.abs, ascending=False, kind="stable", ignore_index=True)
     best, control = float(table["score"][0] * np.sign(table["fit"][0])), float(table["control"].max())
-    probe = max(_probe(layers[place, False], layers[place, True]) for place in places)
+    probe = max(_probe(layers[place, False], layers[place, True]) for place in cells)
     table.attrs |= {"found": best >= max(STRONG, control + MARGIN), "control": control, "probe": probe}
     return passages.label(table)
+
+
+def check_reads_text(subject: Subject) -> None:
+    if not subject.reads_text:
+        raise InputError("This model does not read text, so it has no property of text to track.")
+
+
+def _searched(cell: CellSpec) -> list[str]:
+    return list(dict.fromkeys([*cell.states, cell.output]))
 
 
 def testable(passages: Passages) -> list[str]:
     """The names of the built-in properties that change in enough of these passages for `find_units`."""
     few = passages.sample(20_000)
     measures = {name: _Measure(few, name) for name in PROPERTIES}
-    return [name for name, measure in measures.items() if sum(np.ptp(measure.of(n)) > 0 for n in range(len(few))) >= 10]
+    return [name for name, measure in measures.items() if measure.passages_varying() >= TESTABLE]
 
 
 class _Measure:
     """A property at each step of the passages, with a count of those in which it changes."""
 
     def __init__(self, passages: Passages, wanted: str | Property) -> None:
-        if passages.model.task.tokenizer is None:
-            raise InputError("This model does not read text, so it has no property of text to track.")
+        check_reads_text(passages.subject)
         self.passages = passages
         self.wanted = lookup(PROPERTIES, wanted, "property") if isinstance(wanted, str) else wanted
         self.varied = np.zeros(len(passages), bool)
@@ -93,18 +105,22 @@ class _Measure:
         self.varied[passage] = np.ptp(values) > 0
         return values
 
-    def at(self, found: States) -> Tensor:
-        numbers = found.passage[np.flatnonzero(np.diff(found.passage, prepend=-1))].tolist()
+    def passages_varying(self) -> int:
+        return sum(np.ptp(self.of(passage)) > 0 for passage in range(len(self.passages)))
+
+    def at(self, seen: States) -> Tensor:
+        numbers = seen.passage[np.flatnonzero(np.diff(seen.passage, prepend=-1))].tolist()
         if list(self._batch) != numbers:  # each layer of a batch asks for the same ones
             self._batch = {number: self.of(number) for number in numbers}
-        steps = np.split(found.step, np.flatnonzero(np.diff(found.passage)) + 1)
+        steps = np.split(seen.step, np.flatnonzero(np.diff(seen.passage)) + 1)
         return torch.tensor(np.concatenate([self._batch[n][at] for n, at in zip(numbers, steps, strict=True)]))
 
     def check(self) -> None:
         if min(self.varied[0::2].sum(), self.varied[1::2].sum()) < MIN_PASSAGES:
             raise InputError(
                 f"This property changes in {self.varied.sum()} of the {len(self.varied):,} passages of "
-                f"{self.passages.name}, too few to test it. Choose another property, or text that has more of it."
+                f"{self.passages.name}, too few to test it. That takes {2 * MIN_PASSAGES} or more. "
+                "Choose another property, or text that has more of it."
             )
 
 
@@ -118,15 +134,16 @@ def _probe(fit: Moments, held: Moments) -> float:
 
 @torch.no_grad()
 def silencing(
-    model: Model,
+    model: Analysable,
     wanted: str | Property,
     unit: int,
     data: Data = None,
     *,
-    signal: str = "hidden",
+    signal: str | None = None,
     layer: int = -1,
     direction: str | None = None,
     progress: Progress = quiet,
+    **options: Any,
 ) -> pd.DataFrame:
     """Does the network use a unit? Hold it at zero on held-out passages that have the property, and others in turn.
 
@@ -134,10 +151,12 @@ def silencing(
     the share that goes elsewhere) where the property is above its lowest. `attrs["used"]` says whether the chosen unit
     moves them half as much again as any of the others.
     """
-    passages, place = Passages.of(model, data), Place.of(model, layer, direction)
-    measure, spec = _Measure(passages, wanted), model.network.architecture.recurrent[place.layer]
-    width = spec.projection if spec.projection and signal == "hidden" else spec.units
-    lookup(dict.fromkeys(model.network.weights(*place).cell.states), signal, "state")
+    passages = Passages.of(model, data, **options)
+    subject, measure = passages.subject, _Measure(passages, wanted)
+    place = subject.place(layer, direction)
+    signal = signal or subject.cells[place].output
+    lookup(dict.fromkeys(_searched(subject.cells[place])), signal, "state")
+    width = by_unit(next(states(passages.few(1), [place], quiet, "")).signals[signal]).shape[1]
     others = [other for other in np.random.default_rng(0).permutation(width).tolist() if other != unit]
     units = [*indices([unit], width, "unit"), *others[:RIVALS]]
 
@@ -150,12 +169,13 @@ def silencing(
     chosen, holds = passages.select(np.array(list(held))), list(held.values())
 
     moved, count = torch.zeros(len(units), dtype=torch.float64), 0
-    for rows, batch in batches(model, chosen, quiet, "", model.network.architecture.outputs):
+    for rows, batch in batches(chosen, quiet, "", len(subject.output_names)):
         where = torch.nn.utils.rnn.pad_sequence([torch.tensor(holds[row]) for row in rows], batch_first=True)
-        plain = _answers(model, batch, where, ())
+        at = _answering(subject, batch, where)
+        plain = subject.answers(batch, at)
         for index, each in enumerate(units):
             progress("Silencing units", (count + len(rows) * index / len(units)) / len(chosen))
-            edited = _answers(model, batch, where, [Clamp(signal, 0.0, [each], None, *place)])
+            edited = subject.answers(batch, at, edits=[Clamp(signal, 0.0, [each], None, *place)])
             moved[index] += (edited - plain).abs().sum(-1).mean().nan_to_num() / 2 * len(rows)
         count += len(rows)
     table = pd.DataFrame({"unit": units, "chosen": [each == unit for each in units], "change": (moved / count).numpy()})
@@ -163,12 +183,12 @@ def silencing(
     return chosen.label(table)
 
 
-def _answers(model: Model, batch: Batch, where: Tensor, edits: Sequence[Clamp]) -> Tensor:
-    """The answers at the marked steps. If those have none of their own, the answers that they lead to."""
-    top = model.network.run(batch, engine=Editor(edits))
-    if not per_step(model):
-        return answers(model, model.network.pool(top, batch.lengths))
+def _answering(subject: Subject, batch: Batch, marked: Tensor) -> Steps:
+    """The marked steps. If those have no answers of their own, the steps of the answers that they lead to."""
+    if not subject.per_step:
+        return last_steps(batch)
     if batch.handover is not None:
-        steps = torch.arange(top.shape[1])
-        where = (steps >= batch.handover[:, None]) & (steps < batch.lengths[:, None])
-    return answers(model, top[where.nonzero(as_tuple=True)])
+        steps = torch.arange(batch.inputs.shape[1])
+        marked = (steps >= batch.handover[:, None]) & (steps < batch.lengths[:, None])
+    rows, steps = marked.nonzero().T
+    return rows, steps

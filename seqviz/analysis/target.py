@@ -1,52 +1,21 @@
 """The one number that a question is about: a chosen output at a chosen step."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from seqviz.analysis.subject import OVERFLOW, Subject
+from seqviz.analysis.subjects import Analysable, read_input
 from seqviz.errors import InputError, unknown
-from seqviz.model import Model
-from seqviz.nets.network import Batch, Engine
+from seqviz.nets.network import Batch
 from seqviz.tasks.reading import Reading
 from seqviz.tracing.edits import indices
 
-OVERFLOW = "This model's state overflows on this input. Try a shorter one, or retrain with tanh or a lower rate."
-
-
-def per_step(model: Model) -> bool:
-    """Whether the model answers at every step, and not once for a whole sequence."""
-    return model.network.architecture.readout == "steps"
-
-
-def output_names(model: Model) -> Sequence[str]:
-    """What each column of `answers` stands for."""
-    a = model.network.architecture
-    if a.outputs:
-        return model.task.output_names(model.network)
-    return [f"unit {unit}" for unit in range(a.recurrent[-1].width)]
-
-
-def answers(model: Model, features: Tensor) -> Tensor:
-    """What people read off the head, such as probabilities. With no head, the top layer's units stand in.
-
-    In float64, where a probability near 1 still has a slope.
-    """
-    network = model.network
-    return model.task.values(network.head(features).double()) if network.architecture.outputs else features.double()
-
-
-def answers_at(model: Model, batch: Batch, step: int, x: Tensor | None = None, engine: Engine | None = None) -> Tensor:
-    """(batch, outputs): the answers at `step`, or for each whole sequence if the model gives only that."""
-    top = model.network.run(batch, x=x, engine=engine)
-    return answers(model, top[:, step] if per_step(model) else model.network.pool(top, batch.lengths))
-
-
-def as_reading(model: Model, given: Any, **options: Any) -> Reading:
-    return given if isinstance(given, Reading) else model.read(given, **options)
+MOST_LISTED = 20  # outputs, in the message for a name that is not among them
 
 
 def answering_steps(reading: Reading) -> range:
@@ -57,7 +26,7 @@ def answering_steps(reading: Reading) -> range:
 
 @dataclass(frozen=True)
 class Target:
-    model: Model
+    subject: Subject
     reading: Reading
     batch: Batch  # as much of the input as the output can depend on
     step: int
@@ -66,63 +35,85 @@ class Target:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, model: Model, reading: Reading, step: int | None = None, output: str | int | None = None) -> "Target":
-        """By default the last step and its largest output.
+    def of(
+        cls, model: Analysable, value: Any, step: int | None = None, output: str | int | None = None, **options: Any
+    ) -> "Target":
+        """By default the last step, and its largest output or the first of a forecaster's.
 
         A model with one answer for a whole sequence is asked what it would say if the input ended at `step`.
         """
-        a, steps, batch = model.network.architecture, answering_steps(reading), reading.batch
+        subject, reading = read_input(model, value, **options)
+        steps, batch = answering_steps(reading), reading.batch
         step = steps[-1] if step is None else indices([step], len(reading.tokens), "step")[0]
         if step not in steps:
             raise InputError(f"The encoder gives no output at step {step}. Choose one from {steps[0]} to {steps[-1]}.")
-        if not (per_step(model) and a.looks_ahead and not a.decoder):
-            batch = Batch(batch.inputs[:, : step + 1], torch.tensor([step + 1]), handover=batch.handover)
-        values, names = answers_at(model, batch, step)[0], list(output_names(model))
+        if step != steps[-1] and not (subject.per_step and subject.looks_ahead):
+            batch = subject.vary(batch, lengths=torch.tensor([step + 1]))
+        values = subject.answers(batch, (torch.tensor([0]), torch.tensor([step])))[0]
         if not values.isfinite().all():
             raise InputError(OVERFLOW)
-        if isinstance(output, str):
-            if output not in names:
-                raise unknown("output", output, names if len(names) <= 20 else _likeliest(values, names, 20))
-            output = names.index(output)
-        chosen = int(values.argmax()) if output is None else indices([output], len(names), "output")[0]
-        return cls(model, reading, batch, step, chosen, values)
+        return cls(subject, reading, batch, step, _output_number(subject, values, output), values)
 
     @property
     def name(self) -> str:
-        return output_names(self.model)[self.output]
+        return self.subject.output_names[self.output]
 
     @property
     def value(self) -> float:
         return float(self.values[self.output])
 
     @property
+    def steps(self) -> int:
+        """How many the output can depend on, without padding."""
+        return min(len(self.reading.tokens), self.batch.inputs.shape[1])
+
+    @property
     def x(self) -> Tensor:
-        """What the first layer reads: (1, steps, width)."""
-        return self.model.network.embed(self.batch.inputs).detach()
+        """The tokens' vectors, or the numbers: (1, steps, width)."""
+        return self.subject.embed(self.batch)
 
-    def measure(self, x: Tensor, engine: Engine | None = None) -> Tensor:
+    def measure(self, x: Tensor) -> Tensor:
         """The chosen output for each of several inputs, (count, steps, width), read in place of the real one."""
-        count, handover = len(x), self.batch.handover
-        lengths = torch.full((count,), x.shape[1])
-        batch = Batch(self.batch.inputs, lengths, handover=None if handover is None else handover.expand(count))
-        return answers_at(self.model, batch, self.step, x, engine)[:, self.output]
+        count, steps = x.shape[:2]
+        lengths = torch.full((count,), steps) if steps < self.batch.inputs.shape[1] else None
+        batch = self.subject.vary(self.batch, torch.zeros(count, dtype=torch.int64), lengths=lengths)
+        at = torch.arange(count), torch.full((count,), self.step)
+        return self.subject.answers(batch, at, x=x)[:, self.output]
 
-    def table(self, **columns: Any) -> pd.DataFrame:
+    @torch.enable_grad()
+    def slopes(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """`measure(x)`, and its gradient with respect to `x`, in float64."""
+        x = x.detach().requires_grad_()
+        values = self.measure(x)
+        [gradient] = torch.autograd.grad(values.sum(), x, materialize_grads=True)
+        return values.detach(), gradient.double()
+
+    def table(self, **columns: np.ndarray) -> pd.DataFrame:
         """One row for each step that the output can depend on. `attrs` says which output that is."""
-        steps = range(self.batch.inputs.shape[1])
-        return self.label(pd.DataFrame({"step": steps, "token": self.reading.tokens[: len(steps)], **columns}))
+        where = {"step": range(self.steps), "token": self.reading.tokens[: self.steps]}
+        return self.label(pd.DataFrame(where | {name: values[: self.steps] for name, values in columns.items()}))
 
     def label(self, table: pd.DataFrame) -> pd.DataFrame:
         table.attrs |= {"step": self.step, "output": self.name, "value": self.value}
         return table
 
 
-def outputs(model: Model, given: Any, *, step: int | None = None, **options: Any) -> pd.DataFrame:
-    """The outputs that can be explained at `step`, largest first: `output`, `value`. The index is its number."""
-    target = Target.of(model, as_reading(model, given, **options), step)
-    table = pd.DataFrame({"output": output_names(model), "value": target.values.numpy()})
-    return target.label(table.sort_values("value", ascending=False, kind="stable"))
+def outputs(model: Analysable, given: Any, *, step: int | None = None, **options: Any) -> pd.DataFrame:
+    """The outputs that can be explained at `step`, the default first: `output`, `value`. The index is its number."""
+    target = Target.of(model, given, step, **options)
+    table = pd.DataFrame({"output": target.subject.output_names, "value": target.values.numpy()})
+    if target.subject.ranks_outputs:
+        table = table.sort_values("value", ascending=False, kind="stable")
+    return target.label(table)
 
 
-def _likeliest(values: Tensor, names: Sequence[str], count: int) -> list[str]:
-    return [names[index] for index in values.topk(count).indices]
+def _output_number(subject: Subject, values: Tensor, output: str | int | None) -> int:
+    names = list(subject.output_names)
+    if output is None:
+        return int(values.argmax()) if subject.ranks_outputs else 0
+    if not isinstance(output, str):
+        return indices([output], len(names), "output")[0]
+    if output not in names:
+        largest = values.topk(min(len(names), MOST_LISTED)).indices.sort().values
+        raise unknown("output", output, [names[index] for index in largest])
+    return names.index(output)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,8 @@ from seqviz.charts import palette
 from seqviz.tasks.writing import WORD_START
 
 HEIGHT = 380
-MOST_LABELS = 60
+MOST_LABELS, MOST_BARS = 60, 48
+LETTER, LINE = 6.5, 11  # pixels: the width and height of a label's letter
 FLOOR = 1e-12  # of the largest gradient: a log scale needs a bottom
 LEGEND = alt.Legend(orient="top", title=None, labelLimit=260, symbolStrokeWidth=2.5, padding=0, offset=10)
 _VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
@@ -24,7 +26,22 @@ def visible(token: str) -> str:
     return token.translate(_VISIBLE) if token.isspace() else token.replace(WORD_START, "␣")
 
 
-def number(field: str, form: str = ".3~g") -> alt.Tooltip:
+def figure(value: float, decimals: int | None = None, sign: str = "") -> str:
+    """A number for a sentence: to `decimals` places, or three digits. It never takes an exponent for being large."""
+    if abs(value) >= 1000:
+        return f"{value:{sign},.0f}"
+    if decimals is None or 0 < abs(value) < 10**-decimals:
+        return f"{value:{sign}z.{3 if decimals is None else 1}g}" if abs(value) < 999.5 else f"{value:{sign},.0f}"
+    return f"{value:{sign}z.{decimals}f}"
+
+
+def numeric_axis(**settings: Any) -> alt.Axis:
+    """Labels as people write them: 500 and 0.02, with an exponent only for the very small or large."""
+    is_ordinary = "datum.value == 0 || (abs(datum.value) >= 1e-4 && abs(datum.value) < 1e9)"
+    return alt.Axis(labelExpr=f"format(datum.value, {is_ordinary} ? ',.8~r' : '.2~e')", **settings)
+
+
+def number(field: str, form: str = ",.6~g") -> alt.Tooltip:
     return alt.Tooltip(f"{field}:Q", format=form, title=field.replace("_", " "))
 
 
@@ -33,22 +50,25 @@ def highlight(test: Any, chosen: object, rest: object) -> Any:
     return alt.when(test).then(alt.value(chosen)).otherwise(alt.value(rest))
 
 
-def _token_axis(tokens: Sequence[str], steps: Sequence[int], most: int = MOST_LABELS) -> alt.Axis:
+def token_axis(tokens: Sequence[str], steps: Sequence[int], most: int = MOST_LABELS) -> alt.Axis:
     """Tokens where they all fit, else step numbers."""
     steps = sorted({int(step) for step in steps})
     labels = {str(step): visible(tokens[step]) if 0 <= step < len(tokens) else "" for step in steps}
     if len(steps) > most:
-        return alt.Axis(title="step", values=steps[:: math.ceil(len(steps) / 8)], labelAngle=0, grid=False, format="d")
-    usual = np.percentile([len(label) for label in labels.values()], 80)
-    slanted = bool(usual > 1.5 and len(steps) * usual > 1.6 * most)
+        ticks = steps[:: math.ceil(len(steps) / 6)]
+        return alt.Axis(title="step", values=ticks, labelExpr="format(datum.value + 1, ',d')", labelAngle=0, grid=False)
+    room = f"width / {len(steps)}"  # pixels for each label, which only the browser knows
+    needed = LETTER * max(map(len, labels.values())) + 2
     return alt.Axis(
         title=None,
         values=steps,
         labelExpr=f"{json.dumps(labels)}[datum.value]",
-        labelAngle=-50 * slanted,
-        labelOverlap=False,
+        labelAngle=alt.ExprRef(
+            f"{room} >= {needed} || {needed <= 2 * LETTER:d} ? 0 : {room} >= {2 * LINE} ? -45 : -90"
+        ),
+        labelOverlap=alt.ExprRef(f"{room} < {LINE} ? 'greedy' : false"),
         labelFlush=False,
-        labelLimit=80 if slanted else max(14, 15 * most // len(steps)),
+        labelLimit=110,
         grid=False,
     )
 
@@ -61,26 +81,24 @@ def _log(field: str, title: str | None, values: pd.Series, least: float) -> alt.
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1, 1 + int(decades) // 8)
     ticks = [digit * 10.0**power for power in powers for digit in ((1, 2, 5) if decades < 2.5 else (1,))]
     scale = alt.Scale(type="log", domain=[low / 1.2, high * 1.2], nice=False)
-    return alt.Y(
-        f"{field}:Q", title=title, scale=scale, axis=alt.Axis(values=ticks, labelExpr="format(datum.value, ',~g')")
-    )
+    return alt.Y(f"{field}:Q", title=title, scale=scale, axis=numeric_axis(values=ticks))
 
 
 def _across(tokens: Sequence[str], steps: pd.Series, most: int = MOST_LABELS) -> alt.X:
     scale = alt.Scale(domain=[int(steps.min()) - 0.4, int(steps.max()) + 0.4], nice=False, zero=False)
-    return alt.X("step:Q", axis=_token_axis(tokens, steps.tolist(), most), scale=scale)
+    return alt.X("step:Q", axis=token_axis(tokens, steps.tolist(), most), scale=scale)
 
 
-def _nearest(table: pd.DataFrame, step: int, count: int) -> pd.DataFrame:
-    """Of a long input, the steps nearest the one in question."""
-    return table.loc[(table["step"] - step).abs().nsmallest(count).index].sort_values("step")
+def titled(text: str, subtitle: str = "") -> alt.Title:
+    """A title that wraps on a phone."""
+    lines = json.dumps(textwrap.wrap(text, 40))
+    wrapped = alt.ExprRef(f"width < {7.5 * len(text)} ? {lines} : {json.dumps(text)}")
+    return alt.Title(wrapped, subtitle=textwrap.wrap(subtitle, 55) or alt.Undefined, subtitleColor=palette.MUTED)
 
 
 def gradient_lines(tables: Mapping[str, pd.DataFrame], cells: Mapping[str, str], tokens: Sequence[str]) -> alt.Chart:
-    """Tables from `gradients` by model name, lined up at the first one's output. Layers are taken together."""
+    """Tables from `over_layers` by model name, lined up at the first one's output."""
     rows = pd.concat(tables, names=["model"]).reset_index("model")
-    squares = (rows["gradient"] ** 2).groupby([rows["model"], rows["signal"], rows["distance"]]).sum()
-    rows = (squares**0.5).reset_index()
     rows["step"] = next(iter(tables.values())).attrs["step"] - rows["distance"]
     rows = rows[np.isfinite(rows["gradient"]) & (rows["gradient"] > FLOOR * rows["gradient"].max())]
     colours: list[str] = []
@@ -89,15 +107,14 @@ def gradient_lines(tables: Mapping[str, pd.DataFrame], cells: Mapping[str, str],
         colours.append(next((colour for colour in wanted if colour not in colours), palette.MUTED))
     signals = sorted(set(rows["signal"]), key=lambda name: name != "hidden")
     dashes = alt.Scale(domain=signals, range=[list(dash) for dash in palette.DASHES[: len(signals)]])
-    key = " ".join(f"{style}: the {name} state." for style, name in zip(("Solid", "Dashed"), signals, strict=False))
+    styles = ("Solid", "Dashed", "Dotted", "Dash-dotted")
+    key = " ".join(f"{style}: {name}." for style, name in zip(styles, signals, strict=False))
     steps = rows["step"] if len(rows) else pd.Series([0])
     chart: alt.Chart = (
         alt.Chart(
             rows,
             height=HEIGHT + 20,
-            title=alt.Title(
-                "A line that falls to the left is a vanishing gradient", subtitle=key, subtitleColor=palette.MUTED
-            ),
+            title=titled("A line that falls away from the output is a vanishing gradient", key),
         )
         .mark_line(strokeWidth=2.2, point=alt.OverlayMarkDef(size=28 if steps.nunique() <= MOST_LABELS else 0))
         .encode(
@@ -111,36 +128,38 @@ def gradient_lines(tables: Mapping[str, pd.DataFrame], cells: Mapping[str, str],
     return chart
 
 
-def _bars(table: pd.DataFrame, series: Mapping[str, str], colours: Sequence[str], title: str, most: int) -> alt.Chart:
-    """Side-by-side bars for each step. `series` maps columns to their names."""
+def _bars(table: pd.DataFrame, series: Mapping[str, str], colours: Sequence[str], title: str, by: str) -> alt.Chart:
+    """Side-by-side bars for each step, or in a long input for those largest `by` a column. `series` names columns."""
+    note = f"The {MOST_BARS} of {len(table):,} tokens that count most." if len(table) > MOST_BARS else ""
+    table = table.loc[table[by].abs().nlargest(MOST_BARS).index].sort_values("step")
     rows = table[["step", "token", *series]].rename(columns=series).melt(["step", "token"], var_name="series").dropna()
     tokens = dict(zip(table["step"], table["token"], strict=True))
-    axis = _token_axis([tokens.get(step, "") for step in range(max(tokens) + 1)], list(tokens), most)
+    axis = token_axis([tokens.get(step, "") for step in range(max(tokens) + 1)], list(tokens))
     names = list(series.values())
     chart: alt.Chart = (
-        alt.Chart(rows, height=HEIGHT, title=title)
+        alt.Chart(rows, height=HEIGHT, title=titled(title, note))
         .mark_bar()
         .encode(
             alt.X("step:O", axis=axis, scale=alt.Scale(paddingInner=0.25)),
             alt.XOffset("series:N", sort=names),
-            alt.Y("value:Q", title=None, axis=alt.Axis(tickCount=5)),
+            alt.Y("value:Q", title=None, axis=numeric_axis(tickCount=5)),
             alt.Color("series:N", scale=alt.Scale(domain=names, range=list(colours)), legend=LEGEND),
-            tooltip=["step:Q", "token:N", "series:N", number("value")],
+            tooltip=["token:N", "series:N", number("value")],
         )
     )
     return chart
 
 
-def memory_bars(by_token: pd.DataFrame, step: int) -> alt.Chart:
+def memory_bars(by_token: pd.DataFrame) -> alt.Chart:
     """From a table with `step`, `token`, `written` and `left`."""
     series, colours = {"written": "written", "left": "still there"}, (palette.faded(palette.MUTED, 0.5), palette.GATE)
-    return _bars(_nearest(by_token, step, 40), series, colours, "What each token wrote, and what is left", 40)
+    return _bars(by_token, series, colours, "What each token wrote, and what is left", "left")
 
 
 def attribution_bars(table: pd.DataFrame) -> alt.Chart:
     series = {"integrated": "integrated gradients", "left_out": "leaving it out"}
     title = "Above zero a token raised the output; below, it lowered it"
-    return _bars(_nearest(table, table.attrs["step"], MOST_LABELS), series, palette.SERIES[4:2:-1], title, MOST_LABELS)
+    return _bars(table, series, palette.SERIES[4:2:-1], title, "integrated")
 
 
 def half_life_dots(table: pd.DataFrame, unit: int | None = None) -> alt.Chart:
@@ -175,18 +194,18 @@ def before_and_after(
     when, legend = ["before", "after"], None if small else LEGEND
     scale = alt.Scale(domain=list(domain)) if domain else alt.Scale(zero=False)
     chart: alt.Chart = (
-        alt.Chart(rows, height=160 if small else 220, title=title)
+        alt.Chart(rows, height=190 if small else 260, title=titled(title))
         .mark_line(strokeCap="round", strokeJoin="round", point=alt.OverlayMarkDef(size=14 if len(table) <= 40 else 0))
         .encode(
             _across(tokens, table["step"], 22 if small else MOST_LABELS),
-            alt.Y("value:Q", title=None, scale=scale, axis=alt.Axis(tickCount=3)),
+            alt.Y("value:Q", title=None, scale=scale, axis=numeric_axis(tickCount=3)),
             alt.Color(
                 "when:N",
                 scale=alt.Scale(domain=when, range=[palette.faded(palette.MUTED, 0.6), palette.POSITIVE]),
                 legend=legend,
             ),
             alt.StrokeWidth("when:N", scale=alt.Scale(domain=when, range=[4, 2]), legend=None),
-            tooltip=["step:Q", "when:N", number("value")],
+            tooltip=["when:N", number("value")],
         )
     )
     return chart

@@ -6,7 +6,7 @@ import pandas as pd
 
 from seqviz.analysis.space import Space
 from seqviz.charts import palette
-from seqviz.charts.explain import HEIGHT, highlight, number, visible
+from seqviz.charts.explain import HEIGHT, highlight, number, numeric_axis, visible
 
 MOST_CLASSES = 18
 OTHER = "(other)"
@@ -38,7 +38,7 @@ def _ranked_bars(rows: pd.DataFrame, title: str, scale: alt.Scale) -> alt.Chart:
         alt.Chart(rows[["name", "value", "chosen"]], height=240, title=title)
         .mark_bar(cornerRadiusEnd=3)
         .encode(
-            alt.X("value:Q", title=None, scale=scale, axis=alt.Axis(format="~g", tickCount=4)),
+            alt.X("value:Q", title=None, scale=scale, axis=numeric_axis(tickCount=4)),
             alt.Y("name:N", title=None, sort=None, axis=alt.Axis(labelLimit=240, labelOverlap=False)),
             color=highlight(alt.datum.chosen, palette.GATE, palette.faded(palette.MUTED, 0.6)),
             tooltip=["name:N", number("value")],
@@ -65,7 +65,7 @@ def state_map(space: Space, path: pd.DataFrame) -> alt.LayerChart:
     x, y = (
         channel(f"{field}:Q", title=f"component {rank} ({share:.0%} of the variance)")
         .scale(zero=False, nice=False, padding=24)
-        .axis(grid=False, tickCount=5)
+        .axis(numeric_axis(grid=False, tickCount=5))
         for channel, field, rank, share in zip((alt.X, alt.Y), "xy", (1, 2), space.shares, strict=True)
     )
     leaning = alt.Scale(
@@ -85,7 +85,7 @@ def state_map(space: Space, path: pd.DataFrame) -> alt.LayerChart:
         line.encode(order="value:Q"),
         slow.encode(tooltip=[number("time_constant"), number("speed"), "stable:N"]),
         steps.mark_line(color="currentColor", strokeWidth=1.5, opacity=0.5),
-        steps.mark_circle(color="currentColor", size=40, opacity=0.9).encode(tooltip=["step:Q", "token:N"]),
+        steps.mark_circle(color="currentColor", size=40, opacity=0.9).encode(tooltip=["token:N"]),
         alt.Chart(_apart(rows, space.cloud))
         .mark_text(color="currentColor", dy=-12, fontSize=14, fontWeight=600)
         .encode(text="token:N"),

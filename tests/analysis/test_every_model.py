@@ -21,6 +21,12 @@ MODELS = {
     "names": {"cell": "gru"},
     "forecast": {"cell": "lstm"},
 }
+NEW_CELLS = {
+    "tag-mamba": "mamba",
+    "translate-slstm": "slstm",
+    "names-mingru": "mingru",
+    "window-output-peephole": "output-peephole",
+}
 SERIES = list(np.random.default_rng(0).normal(size=(6, 9, 3)))
 
 
@@ -29,11 +35,17 @@ def headless():
     return Model("bare", randomise(Network(Architecture(features=3, layers=layers, readout="steps"))), Bare())
 
 
-@pytest.fixture(params=[*MODELS, "headless"])
+def small(name):
+    task = name.partition("-")[0]
+    return tiny(task, **MODELS[task] | ({"cell": NEW_CELLS[name]} if name in NEW_CELLS else {}))
+
+
+@pytest.fixture(params=[*MODELS, *NEW_CELLS, "headless"])
 def passages(request):
     if request.param == "headless":
         return analysis.Passages.of(headless(), SERIES)
-    return analysis.Passages.of(tiny(request.param, **MODELS[request.param]), ROWS[request.param])
+    task = request.param.partition("-")[0]
+    return analysis.Passages.of(small(request.param), ROWS[task])
 
 
 def test_a_passage_typed_into_the_explorer_starts_the_same_way(passages):
@@ -53,7 +65,8 @@ def test_the_questions_about_one_input(passages):
     for found in trace.passes:
         where = {"layer": found.layer, "direction": found.direction}
         state = found.signals[found.cell.memory.state][-1 if found.direction == "forward" else 0]
-        np.testing.assert_allclose(analysis.memory(trace, **where).groupby("unit")["part"].sum(), state, atol=1e-5)
+        sums = analysis.memory(trace, **where).groupby("unit")["part"].sum()
+        np.testing.assert_allclose(sums, state.reshape(len(state), -1).sum(1), atol=1e-5)
         silenced = model.trace(text, analysis.silence(trace, [3], **where))
         assert not silenced.signal(found.cell.memory.state, **where)[:, 3].any()
         same = model.trace(text, analysis.patch(trace, found.start, steps=[found.start], **where))

@@ -58,7 +58,7 @@ def flagged(model, data=TEXTS):
 
 def test_a_sound_model_is_not_flagged():
     table = analysis.health(sound(), TEXTS)
-    assert len(table) == 7 and not table["flagged"].any()
+    assert len(table) == 10 and not table["flagged"].any()
 
 
 def test_a_trained_model_is_not_flagged():
@@ -78,7 +78,8 @@ def test_a_trained_model_is_not_flagged():
 )
 def test_each_planted_fault_is_found_and_no_other(plant, check, units):
     plant(model := sound())
-    assert flagged(model)[["check", "units"]].to_numpy().tolist() == [[check, units]]
+    expected = [["Vanishing gradient", ()]] if plant is forgetful else []
+    assert flagged(model)[["check", "units"]].to_numpy().tolist() == [*expected, [check, units]]
 
 
 def test_text_that_the_model_cannot_spell_is_flagged():

@@ -5,6 +5,7 @@ import pytest
 
 import seqviz
 from seqviz import analysis
+from seqviz.nets.anatomy import spread
 from seqviz.nets.cells import CELLS
 from tests.analysis.planted import COUNTER, bracket_counter, speller, wire
 from tests.builders import classifier
@@ -18,9 +19,10 @@ TEXT = "the film was not bad at all"
 def test_the_parts_sum_to_the_state(cell, direction, step):
     trace, memory = classifier(cell=cell, layers=2, bidirectional=True).trace(TEXT), CELLS[cell].memory
     parts, signals = analysis.memory(trace, step=step, direction=direction), trace.at(-1, direction).signals
-    np.testing.assert_allclose(parts.groupby("unit")["part"].sum(), signals[memory.state][step], atol=1e-6)
+    sums = parts.groupby([name for name in ("unit", "column") if name in parts])["part"].sum()
+    np.testing.assert_allclose(sums, signals[memory.state][step].ravel(), atol=1e-6)
     read = slice(0, step + 1) if direction == "forward" else slice(step, None)
-    written = (memory.write.of(signals) * signals[memory.content])[read]
+    written = (spread(memory.write.of(signals), signals[memory.content]) * signals[memory.content])[read]
     np.testing.assert_allclose(parts["written"], written.ravel(), atol=1e-6)
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import seqviz
 from seqviz import analysis
-from seqviz.analysis import scanning
+from seqviz.analysis import model_subject, scanning
 from tests.analysis.planted import COUNTER, SURE, bracket_counter, bracketed, sentences, speller, wire
 from tests.builders import classifier
 
@@ -19,7 +19,7 @@ def test_a_counter_is_highest_at_the_deepest_bracket():
 @pytest.mark.parametrize("values_per_batch", [400, 10**6])
 def test_a_scan_sees_what_the_trace_of_each_passage_sees(monkeypatch, direction, values_per_batch):
     monkeypatch.setattr(scanning, "VALUES_PER_BATCH", values_per_batch)
-    monkeypatch.setattr(scanning, "WIDE_BATCH", 20)
+    monkeypatch.setattr(model_subject, "WIDE_BATCH", 20)
     model, texts = classifier(layers=2, bidirectional=True), [sentences(1, n, n)[0] for n in range(1, 12)]
     peaks = sorted((model.trace(text).signal("cell", 1, direction)[:, 3].max() for text in texts), reverse=True)
     table = analysis.contexts(model, 3, texts, signal="cell", direction=direction, count=4)

@@ -1,9 +1,14 @@
 """The Explain page's views, one for each question."""
 
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-from seqviz.ui.explain import answer, faults, inside, units, whatif
+import streamlit as st
+
+from seqviz.analysis.subjects import Analysable, as_subject
+from seqviz.ui import forms, view
+from seqviz.ui.explain import faults, inside, reach, search, units, whatif, words
 from seqviz.ui.explain.scene import Scene
 
 
@@ -15,13 +20,43 @@ class View(NamedTuple):
 
 
 VIEWS = {
-    "reach": View("Reach", "How far back does it look?", answer.reach),
+    "reach": View("Reach", "How far back does it look?", reach.draw),
     "memory": View("Memory", "What is in memory now?", inside.memory),
-    "words": View("Words", "Which words decided it?", answer.words),
+    "words": View("Words", "Which words decided it?", words.draw),
     "what-if": View("What if", "What if?", whatif.draw),
-    "unit": View("Unit", "What does this unit do?", units.unit),
-    "search": View("Search", "Is there a unit for this?", units.search, reads_input=False),
+    "unit": View("Unit", "What does this unit do?", units.draw),
+    "search": View("Search", "Is there a unit for this?", search.draw, reads_input=False),
     "path": View("Path", "Where does the state travel?", inside.path),
     "mistakes": View("Mistakes", "Where is it wrong?", faults.mistakes, reads_input=False),
     "health": View("Health", "Is it healthy?", faults.health, reads_input=False),
 }
+FOR_NUMBERS = VIEWS | {"words": VIEWS["words"]._replace(tab="Columns", question="Which column mattered, and when?")}
+
+
+def choose_view(model: Analysable) -> str:
+    """Draw the tabs and the question, and give the name of the view that is open."""
+    views, name = FOR_NUMBERS if as_subject(model).features else VIEWS, view.section(list(VIEWS))
+    st.segmented_control(
+        "Question",
+        list(views),
+        format_func=lambda name: views[name].tab,
+        required=True,
+        label_visibility="collapsed",
+        width="stretch",
+        **forms.bound(f"explain-view-{views['words'].tab}", name, _turn_to, "default"),
+    )
+    st.header(views[name].question, anchor=False)
+    return name
+
+
+def _turn_to(name: str) -> None:
+    """A token means something else in each view, so each keeps its own for as long as the input stays."""
+    now = view.current()
+    stamp = zlib.crc32(repr((now.model, now.text, now.options)).encode())
+    kept = view.value("steps", dict[str, int]())
+    steps = kept if kept.pop("input", None) == stamp else {}
+    step = steps.pop(name, None)
+    if now.step is not None:
+        steps[now.section or next(iter(VIEWS))] = now.step
+    view.set_value("steps", steps | {"input": stamp} if steps else None)
+    view.change(section=name, step=step if isinstance(step, int) and 0 <= step < 10**6 else None)

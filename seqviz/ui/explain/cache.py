@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 import streamlit as st
+from cachetools import LRUCache
 
 from seqviz.runs.workspace import Workspace
 
@@ -17,21 +18,21 @@ _CHANGING = threading.Lock()
 
 
 @st.cache_resource(show_spinner=False)
-def _common() -> dict[Hashable, Any]:
-    return {}
+def _common() -> LRUCache[Hashable, Any]:
+    return LRUCache(COMMON)
 
 
 def cached(
     owner: Workspace | None, key: Hashable, compute: Callable[[], T], turn: AbstractContextManager[Any] | None = None
 ) -> T:
     """`compute()`, run inside `turn`, or what it gave lately. With no `owner` the result is everyone's."""
-    kept: dict[Hashable, T] = st.session_state.setdefault("explain-kept", {}) if owner else _common()
+    results = st.session_state.setdefault("explain-results", LRUCache(EACH)) if owner else _common()
     key = (owner and owner.home, key)
-    with nullcontext() if key in kept or turn is None else turn:
-        found = known if (known := kept.get(key)) is not None else compute()
+    with nullcontext() if key in results or turn is None else turn:
         with _CHANGING:
-            kept.pop(key, None)
-            kept[key] = found
-            for oldest in list(kept)[: -(EACH if owner else COMMON)]:
-                del kept[oldest]
-    return found
+            result: T | None = results.get(key)
+        if result is None:
+            result = compute()
+            with _CHANGING:
+                results[key] = result
+    return result

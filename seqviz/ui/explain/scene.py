@@ -1,6 +1,6 @@
-"""What every view is drawn from, and the controls that they share: step, layer, unit."""
+"""What every view is drawn from, and the controls that they share: step, layer, unit, output."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,19 +9,21 @@ import numpy as np
 import streamlit as st
 from numpy.typing import ArrayLike
 
-from seqviz.analysis.scanning import Place
-from seqviz.charts.explain import visible
+from seqviz import analysis
+from seqviz.analysis.subject import Subject
+from seqviz.analysis.subjects import as_subject
+from seqviz.analysis.target import answering_steps
+from seqviz.charts.explain import figure, visible
 from seqviz.model import Model
 from seqviz.runs.workspace import Workspace
 from seqviz.tasks.reading import Reading
-from seqviz.tracing.record import record
-from seqviz.tracing.trace import Pass, Trace
-from seqviz.ui import forms, selection
+from seqviz.tracing.trace import Pass, Place, Trace
+from seqviz.ui import forms, selection, view
 from seqviz.ui.explain import tokens
 from seqviz.ui.explain.cache import cached
 from seqviz.ui.text import plain
 
-state = st.session_state
+MOST_OUTPUTS = 48
 
 
 def row() -> Any:
@@ -30,7 +32,8 @@ def row() -> Any:
 
 
 def chart(drawn: Any) -> None:
-    st.altair_chart(drawn.properties(background="transparent").configure_title(fontSize=14, fontWeight=600, offset=8))
+    titles = {"fontSize": 14, "fontWeight": 600, "offset": 8}
+    st.altair_chart(drawn.properties(background="transparent").configure_title(**titles))
 
 
 def quoted(token: str) -> str:
@@ -38,49 +41,66 @@ def quoted(token: str) -> str:
     return f"“{plain(visible(token))}”"
 
 
-def chosen(name: str, among: Collection[int], default: int) -> int:
-    """The person's step, layer or unit: as they or a link last set it, if it is `among` those in this view."""
-    if (linked := selection.from_link(name)) and linked.isdecimal() and len(linked) < 9:
-        state[f"explain-{name}"] = int(linked)
-    value = state.get(f"explain-{name}")
-    selection.to_link(**{name: str(value) if value in among else None})
-    return value if isinstance(value, int) and value in among else default
-
-
-def setter(name: str) -> Callable[[Any], None]:
-    return lambda value: state.update({f"explain-{name}": value})
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @dataclass(frozen=True)
 class Scene:
     workspace: Workspace
-    model: Model
+    model: Model | Subject  # a subject is a person's live module
     text: str
     options: dict[str, Any]
 
     @cached_property
+    def subject(self) -> Subject:
+        return as_subject(self.model)
+
+    @cached_property
     def reading(self) -> Reading:
         key = (self.model, self.text, *self.options.items())
-        return cached(self.workspace, key, lambda: self.model.read(self.text, **self.options))
+        return cached(self.workspace, key, lambda: self.subject.read(self.text, **self.options))
 
     @cached_property
     def trace(self) -> Trace:
-        return record(self.model.network, self.model.task, self.reading, name=self.model.name)
+        return self.subject.record(self.reading)
 
     @property
     def kind(self) -> str:
         """How its tokens are set: letters run together, in a fixed width."""
-        tokenizer = self.model.task.tokenizer
+        tokenizer = self.model.task.tokenizer if isinstance(self.model, Model) else None
         return "letters" if tokenizer and tokenizer.kind == "character" else ""
 
     def step(self, steps: range, default: int | None = None) -> int:
-        """The chosen one of `steps`. At first the last typed, if it has a past; a new input starts afresh."""
-        if state.setdefault("explain-input", self.text) != self.text:
-            state.update({"explain-input": self.text, "explain-step": None})
+        """The chosen one of `steps`. At first the last that was typed, if it has a past."""
+        if (chosen := view.current().step) is not None and chosen in steps:
+            return chosen
         if default is None:
-            given = self.reading.given or 0
-            default = (given if given > 1 else len(self.reading.tokens)) - 1
-        return chosen("step", steps, min(max(default, steps[0]), steps[-1]))
+            typed = self.reading.given or 0
+            default = (typed if typed > 1 else len(self.reading.tokens)) - 1
+        return min(max(default, steps[0]), steps[-1])
+
+    def output(self) -> tuple[range, int, int]:
+        """The steps that have an output, the chosen one, and a choice among its largest outputs."""
+        steps, words = answering_steps(self.reading), self.reading.tokens
+        # What a full stop is tagged or followed by is seldom the question.
+        skips_last = self.subject.per_step and not self.reading.given and words[-1] in ".!?"
+        step = self.step(steps, len(words) - 2 if skips_last else None)
+        table = analysis.outputs(self.subject, self.reading, step=step)
+        wanted = table.index[table["output"] == view.value("output", "")]
+        number = int([*wanted, *table.index][0])
+        listed = table.loc[list(dict.fromkeys([*table.index[:MOST_OUTPUTS], number]))]
+        names = {index: f"{visible(name)}  ({figure(value, 2)})" for index, name, value in listed.itertuples()}
+
+        def choose(index: int) -> None:
+            view.set_value("output", table["output"][index])
+
+        st.selectbox("Output", width=230, **forms.named_choice("explain-output", number, choose, names))
+        return steps, step, number
+
+    def when(self, step: int) -> str:
+        token = quoted(self.reading.tokens[step])
+        return f"at {token}" if self.subject.per_step else f"after {token}"
 
     def strip(
         self,
@@ -91,51 +111,54 @@ class Scene:
         signed: bool = False,
         focus: Sequence[int] | None = None,
         active: range | None = None,
+        picked: Callable[[int], None] | None = None,
     ) -> None:
         """The input tinted by `values`, one for each step from the first. A click chooses among `steps`."""
-        titles = [f"step {at}: {value:.3g}" for at, value in enumerate(np.ravel(values), 1)]
-        colours, marked = tokens.tints(values, signed=signed), [step] if focus is None else focus
-        shown = tokens.markup(self.reading.tokens, colours, marked, kind=self.kind, titles=titles, active=active)
-        tokens.strip(shown, step, steps, setter("step"))
+        shown = tokens.markup(
+            self.trace.tokens if steps[-1] >= len(self.reading.tokens) else self.reading.tokens,
+            tokens.tints(values, signed=signed),
+            [step] if focus is None else focus,
+            kind=self.kind,
+            titles=[f"step {at}: {figure(value)}" for at, value in enumerate(np.ravel(values), 1)],
+            active=active,
+            unknown=[at for at, known in enumerate(self.reading.known) if not known],
+        )
+        tokens.strip(shown, step, steps, picked or (lambda step: view.change(step=step)))
 
-    def place(self) -> Place:
-        """A choice of layer and direction, if there is more than one."""
-        places = Place.all(self.model)
-        layer = chosen("layer", range(places[-1].layer + 1), places[-1].layer)
-        if linked := selection.from_link("direction"):
-            state["explain-direction"] = linked
-        directions = [each.direction for each in places if each.layer == layer]
-        wanted = state.get("explain-direction")
-        place = Place.of(self.model, layer, wanted if wanted in directions else None)
-        selection.to_link(direction=place.direction if place.direction == "backward" else None)
-        if len(places) > 1:
-            names = {self.place_name(each): each for each in places}
-            keep = forms.bound_choice(
-                "explain-pick-place", self.place_name(place), lambda name: self.go_to(names[name]), names
-            )
-            st.selectbox("Layer", width=160, **keep)
+    def place(self, place: Place | None = None, changed: Callable[[Place], None] | None = None) -> Place:
+        """A choice of layer and direction, if there is more than one. By default it is the view's."""
+        subject, now = self.subject, view.current()
+        if place not in subject.cells:
+            layer = now.layer if now.layer in range(len(subject.layers)) else -1
+            place = subject.place(layer)
+            place = next((other for other in subject.cells if other == (place.layer, now.direction)), place)
+        assert place is not None
+        if len(subject.cells) > 1:
+            places = {subject.place_name(each): each for each in subject.cells}
+            choose = changed or (lambda place: view.change(**place._asdict()))
+            box = forms.bound_choice("explain-place", subject.place_name(place), lambda n: choose(places[n]), places)
+            st.selectbox("Layer", width=170, **box)
         return place
-
-    def place_name(self, place: Place) -> str:
-        a = self.model.network.architecture
-        return a.layer_names[place.layer] + f", {place.direction}" * (len(a.recurrent[place.layer].directions) > 1)
-
-    @staticmethod
-    def go_to(place: Place) -> None:
-        state.update({"explain-layer": place.layer, "explain-direction": place.direction})
 
     def read_at(self, place: Place) -> tuple[Pass, range]:
         """What one layer did with the input, and at which steps."""
-        found = self.trace.at(*place)
-        return found, range(found.start, found.start + found.steps)
+        layer_pass = self.trace.at(*place)
+        return layer_pass, range(layer_pass.start, layer_pass.start + layer_pass.steps)
 
-    def link(self, place: Place | None = None, **cursor: int | None) -> None:
+    def link(self, place: Place | None = None, **changes: Any) -> None:
         """A button to the explorer, on this input."""
         if st.button("Open in Explore", icon=":material/open_in_new:", type="tertiary"):
-            self.open(None, place, **cursor)
+            self.open(place, **changes)
 
-    def open(self, given: str | None, place: Place | None = None, **cursor: int | None) -> None:
-        where = {name: int(value) for name, value in cursor.items() if value is not None}
+    def open(self, place: Place | None = None, **changes: Any) -> None:
+        where = place._asdict() if place else {}
         selection.open_explorer(
-            self.model.name, given, self.model.task.name, **where, **place._asdict() if place else {}
+            view.current().model or "", self.text, **where, **{"edit": view.current().edit} | changes
         )
+
+    def open_passage(self, text: str, place: Place | None = None, **cursor: int) -> None:
+        """The explorer on another input, with nothing written after it. It offers the way back to what was typed."""
+        writes_on = isinstance(self.model, Model) and "length" in self.model.task.Options.model_fields
+        changes: dict[str, Any] = {"options": view.current().options | {"length": 0}} if writes_on else {}
+        where = place._asdict() if place else {}
+        selection.open_explorer(view.current().model or "", text, keep_typed=True, **changes, **where, **cursor)

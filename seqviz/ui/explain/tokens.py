@@ -18,8 +18,8 @@ OPACITY = 0.6  # of the strongest tint, under which text still reads
 
 def tints(values: ArrayLike, *, signed: bool, limit: float | None = None) -> list[str]:
     """A colour for each value, at full strength at `limit`: by default, the largest."""
-    found = np.nan_to_num(np.asarray(values, float))
-    shares = (found / (limit or np.abs(found).max(initial=0) or 1)).clip(-1, 1)
+    values = np.nan_to_num(np.asarray(values, float))
+    shares = (values / (limit or np.abs(values).max(initial=0) or 1)).clip(-1, 1)
     return [palette.signed_colour(x, OPACITY) if signed else palette.faded(palette.GATE, x * OPACITY) for x in shares]
 
 
@@ -31,12 +31,18 @@ def markup(
     kind: str = "",
     titles: Sequence[str] = (),
     active: range | None = None,
+    unknown: Collection[int] = (),
     note: str = "",
 ) -> str:
     """`pieces` as HTML, each escaped, on its colour, with its title as a tooltip. `note` is a line above them."""
-    spans = []
+    spans, focus, unknown = [], set(focus), set(unknown)
     for index, piece in enumerate(pieces):
-        classes = "focus" * (index in focus) + " idle" * (active is not None and index not in active)
+        marks = {
+            "focus": index in focus,
+            "idle": active is not None and index not in active,
+            "unknown": index in unknown,
+        }
+        classes = " ".join(name for name, holds in marks.items() if holds)
         style = f' style="background:{colours[index]}"' if index < len(colours) else ""
         title = f' title="{html.escape(titles[index])}"' if index < len(titles) else ""
         text = html.escape(piece).replace("\r", "").replace("\n", "↵")

@@ -1,112 +1,151 @@
-"""What if? One edit, and the gates and the prediction before and after it."""
+"""What if? One edit, which becomes part of the view once the person has touched it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from seqviz import analysis
-from seqviz.analysis.scanning import Place
-from seqviz.analysis.whatif import typed_steps
-from seqviz.charts import explain as charts
+from seqviz.analysis.whatif import typed_steps, unit_count
+from seqviz.charts.explain import figure, visible
 from seqviz.tracing.edits import Clamp
-from seqviz.tracing.record import record
-from seqviz.tracing.trace import Pass, Trace
-from seqviz.ui.explain.scene import Scene, chart, quoted, row
-from seqviz.ui.text import plain
+from seqviz.tracing.trace import Pass, Place
+from seqviz.ui import forms, view
+from seqviz.ui.address import Edit
+from seqviz.ui.explain import outcome
+from seqviz.ui.explain.scene import Scene, row
 
 CLAMP, SILENCE, SWAP, PATCH = "Clamp a gate", "Silence units", "Swap a token", "Patch in a state"
-WHEN = ("At this step", "From this step on", "At every step")
+ONCE, ONWARD, ALWAYS = "At this step", "From this step on", "At every step"
+LARGEST = 100.0  # that a gate with no upper bound is held at
+DIGITS = 5  # of a patched state, which travels in the address
+
+
+@dataclass(frozen=True)
+class _Controls:
+    """The widgets' values. They live in the view's edit, so a link may have put anything there."""
+
+    values: dict[str, Any]
+
+    def set(self, name: str, value: Any) -> None:
+        view.change(edit=Edit(label="", controls=self.values | {name: value}))
+
+    def among(self, name: str, options: Iterable[Any], default: Any = None) -> Any:
+        listed = list(options)
+        usual = listed[0] if default is None else default
+        return next((option for option in listed if option == self.values.get(name)), usual)
+
+    def choose(self, label: str, name: str, options: Iterable[Any], default: Any = None, **box: Any) -> Any:
+        chosen = self.among(name, options, default)
+        st.selectbox(label, **box, **forms.bound_choice(f"what-if-{name}", chosen, partial(self.set, name), options))
+        return chosen
+
+    def typed(self, name: str, default: Any) -> Any:
+        value = self.values.get(name)
+        return value if type(value) is type(default) else default
+
+    def bound(self, name: str, value: Any, argument: str = "value") -> dict[str, Any]:
+        return forms.bound(f"what-if-{name}", value, partial(self.set, name), argument)
 
 
 def draw(scene: Scene) -> None:
-    before, units = scene.trace, None
-    typed = typed_steps(before, scene.text) if scene.model.task.tokenizer else []
+    before, kept = scene.trace, view.current().edit
+    controls, typed = _Controls(kept.controls if kept else {}), typed_steps(before, scene.text)
     with row():
-        edit, place = st.container(width=155), scene.place()
-        found, steps = scene.read_at(place)
-        gates = [signal.name for signal in found.cell.signals if signal.kind == "gate"]
-        kind = edit.selectbox("Edit", [CLAMP] * bool(gates) + [SILENCE] + [SWAP] * bool(typed) + [PATCH])
+        first = st.container(width=160)
+        places = {scene.subject.place_name(place): place for place in scene.subject.cells}
+        place = scene.place(
+            places.get(controls.typed("layer", "")),
+            lambda place: controls.set("layer", scene.subject.place_name(place)),
+        )
+        layer_pass, steps = scene.read_at(place)
+        has_gates = any(signal.kind == "gate" for signal in layer_pass.cell.signals)
+        offered = {CLAMP: has_gates, SILENCE: True, SWAP: scene.subject.reads_text and typed, PATCH: True}
+        with first:
+            kind = controls.choose("Edit", "kind", [kind for kind in offered if offered[kind]])
         steps = range(typed[0], typed[-1] + 1) if kind == SWAP else steps
-        step = scene.step(steps, steps[len(steps) * 2 // 3])
-        edited, note = [step], ""
+        step = controls.among("step", steps, scene.step(steps, steps[len(steps) * 2 // 3]))
         if kind == SWAP:
-            word = st.text_input("Put in its place", before.tokens[step], max_chars=200, width=220)
-            after = scene.model.trace(analysis.swap(before, scene.text, step, word), **scene.options)
-            note = "Type what should stand in its place." if word == before.tokens[step] else ""
+            clamps, text, label = [], *_swap(scene, controls, step)
         else:
-            clamp = _gate(gates) if kind == CLAMP else None
-            units = _units(found, kind)
-            if kind != PATCH:
-                onward = steps[steps.index(step) :] if place.direction == "forward" else range(steps[0], step + 1)
-                edited = list(([step], onward, steps)[WHEN.index(st.selectbox("When", WHEN, width=165))])
-            if clamp:
-                edits = [Clamp(*clamp, units, edited, *place)]
-            elif kind == SILENCE:
-                edits = analysis.silence(before, units, steps=edited, **place._asdict())
-            else:
-                edits = _patch(scene, place, units, step)
-            after = record(scene.model.network, scene.model.task, scene.reading, edits)
-            note = "What the model wrote is kept as it was." if before.given else ""
-    scene.strip(step, steps, focus=edited, active=steps)
-    _compare(before, after, place, units, f"{note} Click a token to move the edit.".strip())
-    scene.link(place, step=step, unit=units[0] if units else None)
+            clamps, label = _clamps(scene, controls, kind, layer_pass, step)
+            text = None
+    settled = controls.values | {"kind": kind, "step": step, "layer": scene.subject.place_name(place)}
+    edit = Edit.of(clamps, label, text, settled)
+    if kept:
+        view.change(edit=edit)
+
+    edited = [step] if not clamps else steps if clamps[0].steps is None else clamps[0].steps
+    scene.strip(step, steps, focus=edited, active=steps, picked=partial(controls.set, "step"))
+    after = scene.subject.record(scene.reading, clamps) if text is None else scene.subject.trace(text, **scene.options)
+    notes = ["Type what should stand in its place."] if text == scene.text else []
+    notes += ["What the model wrote is kept as it was."] if clamps and before.given else []
+    units = list(clamps[0].units) if clamps and clamps[0].units is not None else None
+    outcome.draw(before, after, place, units, " ".join([*notes, "Click a token to move the edit."]))
+    with row():
+        scene.link(place, step=min(step, len(after.tokens) - 1), unit=units[0] if units else None, edit=edit)
+        if kept:
+            st.button("Undo", icon=":material/undo:", type="tertiary", on_click=lambda: view.change(edit=None))
 
 
-def _gate(gates: list[str]) -> tuple[str, float]:
-    return st.selectbox("Gate", gates, width=105), st.number_input("Held at", 0.0, 1.0, 0.0, 0.25, width=75)
+def _swap(scene: Scene, controls: _Controls, step: int) -> tuple[str, str]:
+    """The input with a token swapped, and a label. What was typed for one token is not put in another's place."""
+    token, name = scene.trace.tokens[step], f"word-{step}"
+    word = controls.typed(name, token)[:200]
+    st.text_input("Put in its place", max_chars=200, width=220, **controls.bound(name, word))
+    return analysis.swap(scene.trace, scene.text, step, word), f"“{visible(token)}” swapped for “{visible(word)}”"
 
 
-def _units(found: Pass, kind: str) -> list[int] | None:
+def _clamps(scene: Scene, controls: _Controls, kind: str, layer_pass: Pass, step: int) -> tuple[list[Clamp], str]:
+    place, token = Place(layer_pass.layer, layer_pass.direction), f"“{visible(scene.trace.tokens[step])}”"
+    gate, value = _gate(controls, layer_pass) if kind == CLAMP else ("", 0.0)
+    units = _units(controls, layer_pass, kind)
+    which = "every unit" if units is None else f"unit {units[0]}" if len(units) == 1 else f"{len(units)} units"
+    which += f" of {scene.subject.place_name(place)}" if len(scene.subject.cells) > 1 else ""
+    if kind == PATCH:
+        return _patch(scene, controls, place, units, step), f"another input's state put in {which} at {token}"
+
+    read = scene.read_at(place)[1]
+    onward = range(step, read.stop) if place.direction == "forward" else range(read.start, step + 1)
+    spans = {ONCE: ([step], f"at {token}"), ONWARD: (list(onward), f"from {token} on"), ALWAYS: (None, "throughout")}
+    steps, when = spans[controls.choose("When", "when", spans, width=170)]
+    if kind == CLAMP:
+        return [Clamp(gate, value, units, steps, *place)], f"{gate} held at {figure(value)} in {which} {when}"
+    return analysis.silence(scene.trace, units, steps=steps, **place._asdict()), f"{which} silenced {when}"
+
+
+def _gate(controls: _Controls, layer_pass: Pass) -> tuple[str, float]:
+    gates = {signal.name: signal for signal in layer_pass.cell.signals if signal.kind == "gate"}
+    name = controls.choose("Gate", "gate", gates, width=115)
+    low, high = np.clip(gates[name].range, -LARGEST, LARGEST).tolist()
+    value = float(np.clip(np.nan_to_num(controls.typed("value", 0.0)), low, high))
+    st.number_input("Held at", low, high, step=0.25, width=80, **controls.bound("value", value))
+    return name, value
+
+
+def _units(controls: _Controls, layer_pass: Pass, kind: str) -> list[int] | None:
     """None is all of them. Silencing starts on the unit that what follows reads most."""
-    count = found.signals[found.cell.states[-1]].shape[1]
-    first = [int(np.abs(found.influence).argmax())] if kind == SILENCE and found.influence is not None else []
-    return st.multiselect("Units", range(count), first, placeholder="all", width=140) or None
+    every, name = range(unit_count(layer_pass)), "silenced" if kind == SILENCE else "units"
+    read_most = [] if layer_pass.influence is None else [int(np.abs(layer_pass.influence).argmax())]
+    wanted = controls.typed(name, read_most if kind == SILENCE else [])
+    units = list(dict.fromkeys(unit for unit in wanted if type(unit) is int and unit in every))
+    st.multiselect("Units", every, placeholder="all", width=140, **controls.bound(name, units, "default"))
+    return units or None
 
 
-def _patch(scene: Scene, place: Place, units: list[int] | None, step: int) -> list[Clamp]:
-    other = next((sample for sample in scene.model.card.samples if sample != scene.text), scene.text)
-    box = st.text_area if "\n" in other else st.text_input
-    donor = scene.model.trace(box("From another input", other, width=320), **scene.options)
+def _patch(scene: Scene, controls: _Controls, place: Place, units: list[int] | None, step: int) -> list[Clamp]:
+    usual = next((sample for sample in scene.subject.samples if sample != scene.text), scene.text)
+    other = controls.typed("donor", usual)
+    box = st.text_area if "\n" in usual else st.text_input
+    box("From another input", width=320, **controls.bound("donor", other))
+    donor = scene.subject.trace(other, **scene.options)
     read = donor.at(*place)
     steps = range(read.start, read.start + read.steps)
     last = 0 if place.direction == "backward" or read.start else min(donor.given or len(steps), len(steps)) - 1
-    source = st.selectbox("After", steps, last, lambda at: f"{at}: {charts.visible(donor.tokens[at])}", width=140)
-    return analysis.patch(donor, source, units, steps=[step], **place._asdict())
-
-
-def _compare(before: Trace, after: Trace, place: Place, units: list[int] | None, hint: str) -> None:
-    tokens = after.tokens + before.tokens[len(after.tokens) :]
-    if before.readout and after.readout:
-        table = analysis.prediction_changes(before, after)
-        st.markdown(f"{_verdict(before, after, table)} :gray[{hint}]")
-        chart(charts.before_and_after(table, tokens, before.readout.title, before.readout.domain))
-    else:
-        st.caption(f"This model makes no prediction, so only its signals are compared. {hint}")
-    found = before.at(*place)
-    widest = max(values.shape[1] for values in found.signals.values())
-    same = all(values.shape[1] == widest for values in found.signals.values())  # not so with a projection
-    changes = analysis.changes(before, after, units=units if same else None, **place._asdict())
-    one = f"unit {units[0]}" if same and units and len(units) == 1 else None
-    columns = st.columns(min(len(found.signals), 2 if len(found.signals) == 4 else 3))
-    for index, signal in enumerate(found.cell.signals):
-        rows, domain = changes[changes["signal"] == signal.name], (0.0, 1.0) if signal.kind == "gate" else None
-        over = one or ("mean" if signal.kind == "gate" else "mean size")
-        with columns[index % len(columns)]:
-            chart(charts.before_and_after(rows, tokens, f"{signal.name}, {over}", domain, small=True))
-
-
-def _verdict(before: Trace, after: Trace, table: pd.DataFrame) -> str:
-    """The answer at the end; or, if that stands, at the first step where it names something else."""
-    wrote, writes = (trace.readout.summary if trace.readout and trace.given else "" for trace in (before, after))
-    if wrote != writes:
-        return f"It wrote **{quoted(wrote[-120:])}** and now writes **{quoted(writes[-120:])}**."
-    said, says = (table[column].dropna() for column in ("said", "says"))
-    where = "At the end"
-    old, new = said.iloc[-1], says.iloc[-1]
-    if before.readout and before.readout.choices and len(said) == len(says):
-        turned = np.flatnonzero(said.str.rpartition(" ")[0] != says.str.rpartition(" ")[0])
-        if len(turned) and turned[-1] != len(said) - 1:
-            where, old, new = f"At {quoted(after.tokens[turned[0]])}", said[turned[0]], says[turned[0]]
-    if old == new:
-        return f"{where} it still says **{plain(old)}**."
-    return f"{where} it said **{plain(old)}** and now says **{plain(new)}**."
+    names = {"format_func": lambda at: f"{at + 1}: {visible(donor.tokens[at])}"}
+    source = controls.choose("After", "source", steps, steps[last], width=140, **names)
+    clamps = analysis.patch(donor, source, units, steps=[step], **place._asdict())
+    return [replace(clamp, value=np.round(np.asarray(clamp.value, float), DIGITS)) for clamp in clamps]
