@@ -7,11 +7,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
-from pathlib import Path
 
 from seqviz import paths
 from seqviz.errors import InputError, unknown
-from seqviz.formats.traces import WRITERS as TABLES
+from seqviz.formats.traces import WRITERS
+from seqviz.outputs import checked_output
 from seqviz.player import assets, canvas, pictures
 from seqviz.player.cursor import Cursor
 from seqviz.player.payload import packed
@@ -61,7 +61,7 @@ def save(
     cursor: Cursor,
     differences: Sequence[Trace] = (),
 ) -> None:
-    file = Path(path).expanduser()
+    file = checked_output(path, "trace")
     paths.write_whole(file, render(traces, file.suffix.lower(), panel, cursor.checked(traces), differences))
 
 
@@ -75,11 +75,11 @@ def render(
         )
     if suffix in PICTURES:
         return converted(pictures.svg(traces, differences, panel, cursor), suffix)
-    if suffix not in TABLES or len(traces) > 1:
-        raise unknown("kind of file", suffix, [".html", *PICTURES, *(TABLES if len(traces) == 1 else ())])
+    if suffix not in WRITERS or len(traces) > 1:
+        raise unknown("kind of file", suffix, [".html", *PICTURES, *(WRITERS if len(traces) == 1 else ())])
     if panel is not None:
         raise InputError(f"A {suffix} file holds every value. Save a panel as {', '.join(PICTURES)} or .html.")
-    return TABLES[suffix](traces[0])
+    return WRITERS[suffix](traces[0])
 
 
 def converted(svg: str, suffix: str) -> bytes:
@@ -108,7 +108,6 @@ def page(
 
 def notebook_view(traces: Sequence[Trace], differences: Sequence[Trace] = ()) -> str:
     """Each view stands alone, so that it still works when another cell is cleared, run again or not yet drawn."""
-    traces = [traces] if isinstance(traces, Trace) else traces
     content = html.escape(page(traces, differences, Cursor(), None, framed=True))
     return (
         '<iframe sandbox="allow-scripts" allow="fullscreen" title="seqviz" style="width:100%;height:800px;border:0" '
@@ -121,8 +120,3 @@ def _scripts() -> str:
     """Vega and the player, compressed to a third."""
     both = "\0".join([assets.vega(), assets.script() + _START])
     return base64.b64encode(gzip.compress(both.encode(), 6, mtime=0)).decode()
-
-
-WRITERS = {
-    suffix: lambda trace, s=suffix: render([trace], s, None, Cursor()) for suffix in (".html", *PICTURES, *TABLES)
-}

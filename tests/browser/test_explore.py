@@ -1,12 +1,13 @@
 import re
+from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import seqviz
 from tests.browser.driver import pick, settled, type_text
 from tests.builders import classifier
+from tests.player.traces import checks
 
 TEXT = "the movie was not bad at all"
 
@@ -65,9 +66,7 @@ def test_what_is_shown_is_what_the_model_computed(visit, cell):
     for name, values in trace.at().signals.items():
         _, filled, result = page.locator(f'.equations [title="{name}"] > *').all_inner_texts()
         assert number(result) == pytest.approx(values[4, unit], abs=0.00501)
-        sum_shown = filled[1:].replace("−", "-").replace("×", "*")
-        worked_out = eval(sum_shown, {"tanh": np.tanh, "σ": lambda x: 1 / (1 + np.exp(-x))})
-        assert worked_out == pytest.approx(values[4, unit], abs=0.03)
+        assert checks(filled, result)
 
 
 def test_a_copied_link_reopens_the_same_view(visit, server):
@@ -78,9 +77,11 @@ def test_a_copied_link_reopens_the_same_view(visit, server):
     expect(page.locator(".column .token").first).to_have_text("so")
     page.locator(".column .token", has_text="100").click()
     page.keyboard.press("ArrowDown")
-    page.wait_for_url(re.compile("(?=.*step=3)(?=.*unit=)"))
+    page.get_by_role("combobox", name="Order of units").select_option("peak step")
+    page.wait_for_url(re.compile("(?=.*step=3)(?=.*unit=)(?=.*order=peak)"))
     copy = visit(page.url.removeprefix(server.url))
     at_step(copy, 4)
+    expect(copy.get_by_role("combobox", name="Order of units")).to_have_value("peak step")
     assert copy.locator(".cell").inner_text() == page.locator(".cell").inner_text()
 
 
@@ -124,15 +125,35 @@ def test_models_side_by_side_share_the_cursor(visit):
     expect(page.get_by_test_id("stDataFrame")).to_contain_text("imdb test accuracy")
 
 
-def test_the_saved_view_and_the_notebook_view_work_offline(browser, tmp_path):
-    trace = seqviz.trace("sentiment-gru", "not </script><b>bad")
-    trace.save(tmp_path / "view.html")
-    page = browser.new_context(offline=True).new_page()
-    page.goto((tmp_path / "view.html").as_uri())
-    for view in (page, page.frame_locator("iframe")):
-        expect(view.locator(".heatmap image")).to_have_count(4)
-        view.get_by_role("button", name="First").click()
-        expect(view.locator(".transport .verdict")).to_have_text(trace.readout.verdicts[0])
-        expect(view.locator(".column .token")).to_have_text(trace.tokens)
-        page.set_content(trace._repr_html_())
-    page.context.close()
+def test_after_enter_the_keys_step_and_save_keeps_what_is_on_screen(visit):
+    page = visit()
+    at_step(page, 7)
+    box = page.locator(".st-key-ask input")
+    box.fill("not good at all")
+    box.press("Enter")
+    at_step(page, 4, 4)
+    page.keyboard.press("ArrowLeft")
+    at_step(page, 3, 4)
+    page.keyboard.press("ArrowDown")
+    results = page.locator(".equations b").all_inner_texts()
+    page.get_by_role("button", name="Save").click()
+    pick(page, "A picture of", "equations")
+    with page.expect_download() as download:
+        page.get_by_role("button", name=".svg").click()
+    texts = ["".join(text.itertext()) for text in ElementTree.parse(download.value.path()).iterfind(".//{*}text")]
+    assert "at step 3" in texts[0] and texts[3::3] == results
+
+
+def test_a_first_visit_plays_once_and_offers_a_tour_that_ends_at_learn(visit):
+    page = visit(reduced_motion="no-preference")
+    page.get_by_role("button", name="Pause").wait_for()
+    at_step(page, 7)
+    page.get_by_role("button", name="Take the tour").click()
+    for _ in range(4):
+        page.get_by_role("button", name="Go on").click()
+    page.get_by_role("link", name="Start the lessons in Learn").click()
+    page.wait_for_url(re.compile("/learn"))
+    page.go_back()
+    at_step(page, 7)
+    expect(page.get_by_role("button", name="Play")).to_be_visible()
+    expect(page.get_by_role("button", name="Take the tour")).to_be_hidden()

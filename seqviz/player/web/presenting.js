@@ -8,6 +8,7 @@ function presenter(player) {
   let shown = null; // the panel's name, while presenting
   const panels = () => [...root.querySelectorAll("[data-panel]")];
   const names = () => [...new Set([...panels().map((node) => node.dataset.panel), "chain"])];
+  const short = (name) => (names().includes(name.replace(/ heatmap$/, "")) ? name : name.replace(/ heatmap$/, ""));
   const fit = () => root.style.setProperty("--zoom", Math.max(1, Math.min(innerWidth / SLIDE[0], innerHeight / SLIDE[1])));
 
   function show(name) {
@@ -50,7 +51,7 @@ function presenter(player) {
       if (shown == null) return;
       if (!names().includes(shown)) return show(names()[0]);
       for (const node of panels()) node.classList.toggle("shown", node.dataset.panel === shown);
-      const buttons = names().map((name) => el("button", { "aria-pressed": String(name === shown), onclick: () => (show(name), root.focus()) }, name.replace(/ heatmap$/, "")));
+      const buttons = names().map((name) => el("button", { "aria-pressed": String(name === shown), onclick: () => (show(name), root.focus()) }, short(name)));
       tabs.replaceChildren(...buttons, el("button", { class: "leave", onclick: toggle }, "↑↓ panel · Esc"));
     },
   };
