@@ -21,6 +21,7 @@ from seqviz.settings import TEXT, Settings
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import Role, complete, letters, nth_of_two, repeats, shortest
 from seqviz.tasks.reading import Reading, Readout, read
+from seqviz.tasks.rehearsal import random_tokens
 from seqviz.tasks.tag import Tag
 from seqviz.tasks.writing import END, Writer
 
@@ -101,6 +102,14 @@ class Translate(Writer):
             [np.array([IGNORE] * len(source) + [*target.tolist(), end]) for source, target in pairs],
         )
         return replace(examples, handover=np.array([len(source) for source in sources]))
+
+    def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
+        """Random sources, each with the start of the network's own translation."""
+        sources = random_tokens(len(self.tokenizer), rng, longest=10)[:1_000]
+        batch = Examples.of(sources).batch(np.arange(len(sources)))
+        start, written = self.tokenizer.ids[START], self.decode(network, batch)
+        pairs = [np.array([*source, start, *target[:12]]) for source, target in zip(sources, written, strict=True)]
+        return replace(Examples.of(pairs), handover=batch.lengths.numpy())
 
     def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
         """Adds chrF against each source's first reference, and the share that equal any of theirs."""
