@@ -55,7 +55,7 @@ def train_scan(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Ten
 
     With `final`, only the one after each sequence's last step: (batch, units). No `state` is zeros.
     """
-    if _kernel_wins(w, x) and (compiled := kernels.scan(w, x, state, lengths, final)):
+    if _kernel_wins(w, x) and (compiled := kernels.scan(w, x, state, lengths, "final" if final else "steps")):
         return compiled[0]
     hidden, _ = scan(w, fetch(x), state or w.zeros(x.shape[0]))
     return at_end(hidden, lengths) if final else hidden
@@ -63,8 +63,8 @@ def train_scan(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Ten
 
 def scan_to_end(w: Weights, x: Tensor | Lookup, state: State | None, lengths: Tensor) -> tuple[Tensor, State]:
     """What `train_scan` gives, and every state after each sequence's last step, as an encoder hands them over."""
-    if _kernel_wins(w, x) and (compiled := kernels.scan(w, x, state, lengths)):
-        return compiled[0], dict(compiled[1])
+    if _kernel_wins(w, x) and (compiled := kernels.scan(w, x, state, lengths, "steps and states")):
+        return compiled
     x, state = fetch(x), state or w.zeros(x.shape[0])
     seen = {"hidden": scan(w, x, state)[0]} if w.cell.states == ("hidden",) else signals(w, x, state)
     return seen["hidden"], {name: at_end(seen[name], lengths) for name in w.cell.states}

@@ -63,16 +63,16 @@ def check_gradients(fast, plain, leaves):
         torch.testing.assert_close(got.to_dense(), expected.to_dense(), atol=2e-5 * scale, rtol=0)
 
 
-def check(w, x, state, lengths, final=False):
+def check(w, x, state, lengths, outputs="steps"):
     seen = unroll(w, fetch(x), state or w.zeros(len(lengths)))
     real = (torch.arange(x.shape[1]) < lengths[:, None])[..., None]
-    plain = [at_end(seen["hidden"], lengths) if final else seen["hidden"] * real]
-    plain += [at_end(seen[name], lengths) for name in w.cell.states]
-    output, last = kernels.scan(w, x, state, lengths, final)
+    plain = [at_end(seen["hidden"], lengths) if outputs == "final" else seen["hidden"] * real]
+    plain += [at_end(seen[name], lengths) for name in w.cell.states if outputs == "steps and states"]
+    output, last = kernels.scan(w, x, state, lengths, outputs)
     fast = [output, *last.values()]
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
     with torch.no_grad():
-        assert torch.equal(kernels.scan(w, x, state, lengths, final)[0], output)
+        assert torch.equal(kernels.scan(w, x, state, lengths, outputs)[0], output)
     leaves = [*w.tensors.values(), *(state or {}).values(), x.table if isinstance(x, Lookup) else x]
     check_gradients(*(torch.cat([values.flatten() for values in each]) for each in (fast, plain)), leaves)
 
@@ -115,10 +115,10 @@ def test_values_and_gradients_match_with_ragged_lengths(cell, activation, size, 
     st.sampled_from([(7, 0, 16), (7, 5, 20), (300, 16, 16), (300, 5, 16)]),
     st.lists(st.integers(1, 40), min_size=1, max_size=40),
     st.integers(0, 9),
-    st.booleans(),
+    st.sampled_from(["steps", "final", "steps and states"]),
 )
-def test_vectors_may_be_read_from_their_table_and_only_the_final_state_kept(cell, size, lengths, seed, final):
-    check(*looked_up(cell, *size, lengths, seed), final=final)
+def test_vectors_may_be_read_from_their_table_and_the_last_states_kept(cell, size, lengths, seed, outputs):
+    check(*looked_up(cell, *size, lengths, seed), outputs)
 
 
 @pytest.mark.parametrize("rows", [7, 300])
@@ -193,7 +193,7 @@ def test_a_page_gets_its_answer_while_a_kernel_is_still_compiling():
     for thread in threading.enumerate():
         if thread.name == "seqviz-compile":
             thread.join()
-    torch.testing.assert_close((kernels.record(w, x, state), kernels.scan(w, x, state, lengths, True)[0]), early)
+    torch.testing.assert_close((kernels.record(w, x, state), kernels.scan(w, x, state, lengths, "final")[0]), early)
 
 
 @pytest.mark.parametrize("processor", PROCESSORS, ids=str)
@@ -201,7 +201,7 @@ def test_every_vector_width_gives_the_same(processor, monkeypatch):
     monkeypatch.setattr(Processor, "here", lambda: processor)
     check(*case("slstm", "tanh", 9, 24, [30, 7, 1, 19] * 5, seed=1))
     check(*case("mamba", "tanh", 9, 22, [9, 2, 5]))
-    check(*looked_up("lstm", 300, 16, 24, [9, 2, 5], seed=1), final=True)
+    check(*looked_up("lstm", 300, 16, 24, [9, 2, 5], seed=1), "final")
     check(*case("gru", "tanh", 32, 128, range(1, 28), seed=1))  # spaced weights, and every tile's height
     check_record(*case("gru", "tanh", 9, 21, [30])[:3])
     check_loss(515, 32, 19)

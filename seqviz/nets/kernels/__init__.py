@@ -5,6 +5,7 @@ llvmlite is loaded only once that is known to work, and wherever there is no ker
 """
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 from torch.nn import functional
@@ -15,22 +16,24 @@ from seqviz.nets.kernels.symbolic import equations
 from seqviz.nets.kernels.threads import lacks_threads
 from seqviz.nets.lookup import Lookup
 
+if TYPE_CHECKING:
+    from seqviz.nets.kernels.shape import Outputs
+
 __all__ = ["add_rows", "clock", "cross_entropy", "lacks_threads", "never_wait", "record", "scan"]
 
 
 def scan(
-    w: Weights, x: Tensor | Lookup, state: State | None, lengths: Tensor, final: bool = False
-) -> tuple[Tensor, Mapping[str, Tensor]] | None:
-    """The hidden state at every step, with zeros past each sequence's length; and the states after its last step.
+    w: Weights, x: Tensor | Lookup, state: State | None, lengths: Tensor, outputs: "Outputs" = "steps"
+) -> tuple[Tensor, State] | None:
+    """The hidden states, with zeros past each sequence's length; and if asked for, every state after its last step.
 
-    With `final`, the hidden state after that step only. None if there is no kernel, or none yet. Training waits for
-    one, so that a seed always gives the same model.
+    None if there is no kernel, or none yet. Training waits for one, so that a seed always gives the same model.
     """
     if not available(*w.tensors.values()) or (graph := equations(w)) is None:
         return None
     from seqviz.nets.kernels import layer
 
-    return layer.scan(graph, w, x, state, lengths, final)
+    return layer.scan(graph, w, x, state, lengths, outputs)
 
 
 def record(w: Weights, x: Tensor, state: State, forced: Mapping[str, Tensor] | None = None) -> dict[str, Tensor] | None:

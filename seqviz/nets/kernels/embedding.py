@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqviz.nets.kernels.checks import Samples, verify
 from seqviz.nets.kernels.machine import Code, Compiled, Processor
-from seqviz.nets.kernels.running import kernel, verify
-from seqviz.nets.kernels.samples import Samples
+from seqviz.nets.kernels.running import kernel
 from seqviz.nets.kernels.signature import floats, integers, numbers
 
 

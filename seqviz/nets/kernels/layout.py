@@ -1,6 +1,5 @@
 """Tensors as the kernels read them: units padded to whole vectors, states in planes, and a batch dealt into parts."""
 
-from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from seqviz.nets.kernels.symbolic import Equations
 
 PART_STEPS = 1024  # the fewest that repay a further part its own sums of the gradients
 PART_ROWS = 32  # likewise
+MOST_PARTS = 8
 
 
 def widen(values: Tensor, width: int) -> Tensor:
@@ -47,23 +47,14 @@ def parameter_planes(graph: Equations, w: Weights, width: int) -> Tensor:
     return widen(torch.cat([w[name].reshape(len(w[name]), -1).t() for name in graph.parameters]), width)
 
 
-class PlaneStates(Mapping[str, Tensor]):
-    """The inverse of `state_planes`. Most callers want no states, so each is cut out only when it is asked for."""
-
-    def __init__(self, graph: Equations, planes: Tensor, units: int) -> None:
-        self.graph, self.planes, self.units = graph, planes, units
-
-    def __getitem__(self, name: str) -> Tensor:
-        counts = self.graph.states
-        pieces = self.planes[..., : self.units].split([count or 1 for count in counts.values()])
-        piece = dict(zip(counts, pieces, strict=True))[name]
-        return piece.movedim(0, -1) if counts[name] else piece[0]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.graph.cell.states)
-
-    def __len__(self) -> int:
-        return len(self.graph.cell.states)
+def named_states(graph: Equations, planes: Tensor, units: int) -> State:
+    """The inverse of `state_planes`."""
+    pieces = planes[..., :units].split([count or 1 for count in graph.states.values()])
+    states = {
+        name: piece.movedim(0, -1) if count else piece[0]
+        for (name, count), piece in zip(graph.states.items(), pieces, strict=True)
+    }
+    return {name: states[name] for name in graph.cell.states}
 
 
 @lru_cache(maxsize=32)
@@ -103,4 +94,4 @@ def _count_parts(batch: int, total_steps: int) -> int:
     if batch < 4:
         return 1
     repaid = min(batch // PART_ROWS, total_steps // PART_STEPS)
-    return 8 if repaid >= 8 else 4 if repaid >= 4 else 2
+    return MOST_PARTS if repaid >= MOST_PARTS else 4 if repaid >= 4 else 2

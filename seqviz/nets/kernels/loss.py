@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from seqviz.nets.kernels.arithmetic import Matrix, add_columns, exp, product
+from seqviz.nets.kernels.checks import Samples, verify
 from seqviz.nets.kernels.embedding import within
 from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor, Variable
-from seqviz.nets.kernels.running import kernel, refuse_second_derivative, verify
-from seqviz.nets.kernels.samples import Samples
+from seqviz.nets.kernels.running import kernel, refuse_second_derivative
 from seqviz.nets.kernels.signature import floats, integers, numbers
 
 BLOCK = 48  # rows whose logits are held at once

@@ -231,15 +231,21 @@ class Code:
     def compile(self) -> "Compiled":
         self.builder.ret_void()
         self.entry.branch(self.function.blocks[1])
+        legacy = binding.llvm_version_info < (16,)  # llvmlite 0.44, which Colab has
+        if legacy:
+            binding.initialize()
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
             binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=2, jit=True
         )
         module = binding.parse_assembly(str(self.module))
-        passes = binding.create_new_module_pass_manager()
+        passes = binding.create_module_pass_manager() if legacy else binding.create_new_module_pass_manager()
         passes.add_sroa_pass()  # variables become registers; the code is already as it should run
-        passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+        if legacy:
+            passes.run(module)
+        else:
+            passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
         engine = binding.create_mcjit_compiler(module, machine)
         engine.finalize_object()
         run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("run"))

@@ -72,8 +72,10 @@ class _Part:
         start = gates + equations.blocks * self.shape.units
         return {leaf("shared", column): start + column for column in range(equations.shared)}
 
-    def parameters(self, start: Pointer) -> dict[Node, Pointer]:
-        return self.leaves("parameter", start, self.shape.equations.parameter_planes)
+    def parameters(self, among: dict[str, Pointer]) -> dict[Node, Pointer]:
+        """Their places among the arguments, or their gradients' among the sums."""
+        planes = self.shape.equations.parameter_planes
+        return self.leaves("parameter", among["parameters"], planes) if planes else {}
 
     def saved(self, row: Int) -> dict[Node, Pointer]:
         start = self.hidden.row(row) + self.shape.fed_back
@@ -126,7 +128,7 @@ def forward(shape: Shape) -> Compiled:
                 _unit_values(part, row, wx_row, uh.row(row), part.saved(top + row), output)
 
         with code.for_(everyone) as row:
-            for plane, state in enumerate(part.states):
+            for plane, state in enumerate(part.states if shape.hands_over else ()):
                 code.fill(part.of("last", row, units, plane=plane), state.row(row), units)
             if shape.final:
                 code.fill(part.of("output", row, units), part.states[0].row(row), units)
@@ -138,7 +140,7 @@ def _unit_values(
 ) -> None:
     code, equations = part.code, part.shape.equations
     states = [state.row(row) for state in part.states]
-    sources = part.leaves("wx", wx, equations.blocks) | part.parameters(part.arguments["parameters"])
+    sources = part.leaves("wx", wx, equations.blocks) | part.parameters(part.arguments)
     sources |= {leaf("state", plane): place for plane, place in enumerate(states)}
     if part.shape.fed_back:
         sources |= part.leaves("uh", uh, equations.blocks)
@@ -165,7 +167,7 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
         d_hidden, d_inputs = part.scratch(part.rows, units), part.scratch(part.rows, inputs)
         *starts, size = accumulate(shape.sums.values(), initial=0)
         sums = {name: arguments["sums"] + index * size + start for name, start in zip(shape.sums, starts, strict=True)}
-        code.fill(sums["parameters"], None, size)
+        code.fill(arguments["sums"] + index * size, None, size)
         if with_inputs and shape.sums_table:
             d_table = arguments["d_x"] + index * arguments["table_rows"] * gates
             code.fill(d_table, None, arguments["table_rows"] * gates)
@@ -173,7 +175,9 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
         with code.for_(everyone) as row:
             written.set(written.get() + part.length(row))
             for plane, state in enumerate(part.states):
-                code.fill(state.row(row), part.of("d_last", row, units, plane=plane), units)
+                code.fill(
+                    state.row(row), part.of("d_last", row, units, plane=plane) if shape.hands_over else None, units
+                )
             if shape.final:
                 code.add_to(part.states[0].row(row), part.of("d_output", row, units), units)
             if with_inputs and not shape.sums_table:
@@ -189,7 +193,7 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
             with code.for_(going) as row:
                 part.prefetch(top - going + row)
                 rows = {kind: matrix.row(row) for kind, matrix in d_gates.items()}
-                _unit_gradients(part, row, step, part.saved(top + row), rows, sums["parameters"])
+                _unit_gradients(part, row, step, part.saved(top + row), rows, sums)
                 if with_inputs and shape.sums_table:
                     code.add_to(part.input_at(d_table, row, step), rows["wx"], gates)
                 elif with_inputs and not inputs:
@@ -226,12 +230,12 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
 
 
 def _unit_gradients(
-    part: _Part, row: Int, step: Int, saved: dict[Node, Pointer], d_gates: dict[str, Pointer], d_parameters: Pointer
+    part: _Part, row: Int, step: Int, saved: dict[Node, Pointer], d_gates: dict[str, Pointer], sums: dict[str, Pointer]
 ) -> None:
     code, shape, equations, add = part.code, part.shape, part.shape.equations, part.code.builder.fadd
     states = {leaf("state", plane): state.row(row) for plane, state in enumerate(part.states)}
     d_output = None if shape.final else part.of("d_output", row, shape.units, step)
-    sources = saved | part.parameters(part.arguments["parameters"])
+    sources = saved | part.parameters(part.arguments)
     targets = dict(states)
     for kind, start in d_gates.items():
         targets |= part.leaves(kind, start, equations.blocks)
@@ -245,7 +249,7 @@ def _unit_gradients(
             known[leaf("gradient", plane)] = flushed(code, arriving)
         for node, place in targets.items():
             place[at] = evaluate(code, equations.gradient(node), known)
-        for node, place in part.parameters(d_parameters).items():
+        for node, place in part.parameters(sums).items():
             place[at] = add(place[at], evaluate(code, equations.gradient(node), known))
         for node, total in d_shared.items():
             total.set(add(total.get(), evaluate(code, equations.gradient(node), known)))

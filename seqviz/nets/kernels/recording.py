@@ -10,11 +10,11 @@ from torch.nn.functional import linear, pad
 
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.kernels.arithmetic import Matrix, evaluate, product
+from seqviz.nets.kernels.checks import Samples, verify
 from seqviz.nets.kernels.graph import leaf
 from seqviz.nets.kernels.layout import parameter_planes, state_planes
 from seqviz.nets.kernels.machine import Code, Compiled, Processor, Variable
-from seqviz.nets.kernels.running import kernel, verify
-from seqviz.nets.kernels.samples import Samples
+from seqviz.nets.kernels.running import kernel
 from seqviz.nets.kernels.signature import Signature, floats, integers, numbers
 from seqviz.nets.kernels.symbolic import Equations
 from seqviz.nets.unroll import Forced, Signals, forcing, unroll

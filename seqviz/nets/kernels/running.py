@@ -25,8 +25,10 @@ never_wait = threading.Event()
 
 def available(*values: Tensor) -> bool:
     """Whether kernels may stand in for PyTorch on these values."""
-    plain = all(tensor.is_cpu and tensor.dtype is torch.float32 for tensor in values)
-    return plain and not torch.is_autocast_enabled("cpu") and os.environ.get("SEQVIZ_KERNELS") != "0" and _has_llvm()
+    for tensor in values:
+        if not tensor.is_cpu or tensor.dtype is not torch.float32:
+            return False
+    return not torch.is_autocast_enabled("cpu") and os.environ.get("SEQVIZ_KERNELS") != "0" and _has_llvm()
 
 
 @cache
@@ -44,9 +46,12 @@ def _has_llvm() -> bool:
 
 def kernel(build: Callable[..., T], *arguments: Hashable, wait: bool = False) -> T | None:
     """What `build` compiles and checks. None if that failed, or if it is not finished and a page should not wait."""
-    began, job = clock(), _job(build, *arguments)
-    if wait or not never_wait.is_set():
-        job.done.wait()
+    job = _job(build, *arguments)
+    if not job.done.is_set():
+        began = clock()
+        job.start()
+        if wait or not never_wait.is_set():
+            job.done.wait()
         _waited.set(time.perf_counter() - began)
     built: T | None = job.built
     return built
@@ -57,8 +62,12 @@ class _Job:
 
     def __init__(self, build: Callable[..., Any], *arguments: Hashable) -> None:
         self.built: Any = None
-        self.done = threading.Event()
-        threading.Thread(target=self._run, args=(build, *arguments), name="seqviz-compile").start()
+        self.done, self._started = threading.Event(), threading.Lock()
+        self._thread = threading.Thread(target=self._run, args=(build, *arguments), name="seqviz-compile")
+
+    def start(self) -> None:
+        if self._started.acquire(blocking=False):
+            self._thread.start()
 
     def _run(self, build: Callable[..., Any], *arguments: Hashable) -> None:
         try:
@@ -80,13 +89,6 @@ def _complain(error: Exception) -> None:
             f"seqviz cannot use a compiled kernel here ({type(error).__name__}: {cause}). "
             "PyTorch does its work, more slowly. SEQVIZ_KERNELS=0 turns the kernels and this note off."
         )
-
-
-def verify(what: str, fast: Tensor, plain: Tensor, tolerance: float = 1e-4) -> None:
-    """Raise unless a kernel's values are PyTorch's, to within a share of their size."""
-    fast, plain = fast.detach().to_dense(), plain.detach().to_dense()
-    if fast.shape != plain.shape or not (fast - plain).norm() <= tolerance * plain.norm() + 1e-5:
-        raise ArithmeticError(f"its {what} differs from the plain equations")
 
 
 def refuse_second_derivative() -> None:

@@ -13,6 +13,9 @@ BLOCK = 96  # tape rows whose weight gradients are summed in one product
 Source = Literal["steps", "table"]
 """Whether `x` has a row for each step of each sequence, or one for each id."""
 
+Outputs = Literal["steps", "final", "steps and states"]
+"""The hidden state at every step, or only after each sequence's last; or at every step, with all the last states."""
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -23,7 +26,15 @@ class Shape:
     units: int
     processor: Processor
     source: Source
-    final: bool  # only the hidden state after each sequence's last step is put out
+    outputs: Outputs
+
+    @property
+    def final(self) -> bool:
+        return self.outputs == "final"
+
+    @property
+    def hands_over(self) -> bool:
+        return self.outputs == "steps and states"
 
     @cached_property
     def gates(self) -> int:
@@ -48,7 +59,8 @@ class Shape:
     @cached_property
     def sums(self) -> dict[str, int]:
         """The sizes of the gradients that each part adds up."""
-        sizes = {"parameters": self.equations.parameter_planes * self.units}
+        planes = self.equations.parameter_planes
+        sizes = {"parameters": planes * self.units} if planes else {}
         if self.inputs:
             sizes |= {"W": self.gates * self.inputs, "bx": self.gates}
         if self.fed_back:
@@ -70,14 +82,17 @@ class Shape:
             "states": self._states(),
             "transposed": floats(self.inputs + self.fed_back, self.stride),  # W over U
             "output": self._output(),
-            "last": self._states(),
         }
+        if self.hands_over:
+            signature["last"] = self._states()
         return signature | {bias: floats(self.gates) for bias in ("bx", "bh") if bias in self.sums}
 
     def backward_signature(self, with_inputs: bool) -> Signature:
         signature = numbers("W_stride", "U_stride") | self._common()
-        signature |= {"d_output": self._output(), "d_last": self._states(), "d_states": self._states()}
+        signature |= {"d_output": self._output(), "d_states": self._states()}
         signature["sums"] = floats("parts", sum(self.sums.values()))
+        if self.hands_over:
+            signature["d_last"] = self._states()
         if self.fed_back:
             signature["U"] = floats(self.gates, "U_stride")
         if with_inputs and self.inputs:
@@ -94,8 +109,9 @@ class Shape:
             "lengths": integers("parts", "rows"),
             "memory": floats("parts", "share"),  # scratch, then a tape, which each step writes over unless `keeping`
             "x": floats(*(("table_rows",) if by_id else ("batch", "steps")), self.inputs or self.gates),
-            "parameters": floats(self.equations.parameter_planes, self.units),
         }
+        if "parameters" in self.sums:
+            signature["parameters"] = floats(self.sums["parameters"])
         if by_id:
             signature["ids"] = integers("batch", "steps")
         if by_id and self.inputs:

@@ -1,6 +1,7 @@
 """A kernel's arguments. Each is declared once: the machine code reads it by that, and every call is checked by it."""
 
-import ctypes
+import math
+import struct
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -24,9 +25,7 @@ def numbers(*names: str) -> dict[str, Array | None]:
 
 
 def floats(*sizes: int | str, dtype: torch.dtype = torch.float32) -> Array:
-    factor = 1
-    for size in sizes:
-        factor *= size if isinstance(size, int) else 1
+    factor = math.prod(size for size in sizes if isinstance(size, int))
     return Array(dtype, factor, tuple(size for size in sizes if isinstance(size, str)))
 
 
@@ -34,8 +33,8 @@ def integers(*sizes: int | str) -> Array:
     return floats(*sizes, dtype=torch.int64)
 
 
-def pack(signature: Signature, arguments: Mapping[str, Any]) -> ctypes.Array[ctypes.c_int64]:
-    """The numbers and addresses, in order. Arguments that the signature does not name are left out."""
+def pack(signature: Signature, arguments: Mapping[str, Any]) -> bytes:
+    """The numbers and addresses in order, 64 bits each. Arguments that the signature does not name are left out."""
     values = []
     for name, array in signature.items():
         value = arguments[name]
@@ -50,4 +49,4 @@ def pack(signature: Signature, arguments: Mapping[str, Any]) -> ctypes.Array[cty
                 )
             value = value.data_ptr()
         values.append(value)
-    return (ctypes.c_int64 * len(values))(*values)
+    return struct.pack(f"{len(values)}q", *values)
