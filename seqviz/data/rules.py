@@ -1,14 +1,14 @@
 """How a vocabulary that was made elsewhere cuts and pads text."""
 
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
 import regex
 from pydantic import Field
 
-from seqviz.data.words import WORD
+from seqviz.data.words import WORD, with_unspaced
 from seqviz.errors import Spec
 from seqviz.questions import Question
 
@@ -23,10 +23,12 @@ Cut = Literal[
     "delete-punctuation",
     "letters",
     "basic-english",
+    "unspaced",
     "character",
 ]
+_WHOLE_WORD = r"<\w+>|\w+(?:'\w+)*|(?=\S)\X"
 _PATTERNS: dict[Cut, str] = {
-    "word": r"<\w+>|\w+(?:'\w+)*|(?=\S)\X",
+    "word": _WHOLE_WORD,
     "space": r"\S+",
     "symbols": r"\w+|[^\w\s]",
     "no-punctuation": r"\w+",
@@ -34,6 +36,7 @@ _PATTERNS: dict[Cut, str] = {
     "delete-punctuation": r"\S+",
     "letters": "[A-Za-z]+",
     "basic-english": r"['.,()!?]|[^\s'.,()!?;:]+",  # torchtext's
+    "unspaced": _WHOLE_WORD,
     "character": "(?s).",
 }
 _DELETED = {"delete-punctuation": regex.compile(r"\W"), "basic-english": regex.compile('"')}
@@ -60,7 +63,9 @@ class Rules(Spec):
     truncate: Side | None = None  # the end that a long text loses; None: the one that is padded
     filler: int = Field(default=0, ge=0)  # the id that pads
     masked: bool = False  # the model skips the filler, so it is no step
-    questions: tuple[Question, ...] = ()  # still open, and asked of a text whose ids depend on one
+    questions: tuple[Question, ...] = ()  # all that are still open, asked of a text whose ids depend on one
+    about_text: tuple[str, ...] = ()  # the keys of those on which ids can depend
+    sure_steps: int = 0  # a text of up to this many needs no answer about the length
 
     def pieces(self, text: str, vocabulary: Mapping[str, int], cut: Cut | None = None) -> Iterator[Piece]:
         """`text` as `cut` has it, or else as these rules do."""
@@ -78,26 +83,34 @@ class Rules(Spec):
             typed = typed.translate(_ASCII_LOWER) if self.ascii_case else typed.lower()
         return "".join(letter for letter in typed if letter not in self.dropped) if self.dropped else typed
 
-    def depends_on(self, question: Question, text: str, vocabulary: Mapping[str, int], cut: Cut | None) -> bool:
-        """Whether the answer could change the ids of `text`."""
+    def depends_on(
+        self, question: Question, text: str, vocabulary: Mapping[str, int], ids: Sequence[int], *, skips: bool
+    ) -> bool:
+        """Whether the answer could change what the model reads of `text`, whose unframed `ids` it has for now."""
 
-        def ids(cut: Cut | None) -> list[int | None]:
-            return [vocabulary.get(piece.form) for piece in self.pieces(text, vocabulary, cut)]
+        def known(cut: Cut | None = None) -> list[int | None]:
+            looked_up = [vocabulary.get(piece.form) for piece in self.pieces(text, vocabulary, cut)]
+            surely_skips = skips and "unknown_id" not in self.about_text
+            return [index for index in looked_up if index is not None or not surely_skips]
 
-        usual = ids(cut)
-        steps = len(usual) + (self.start_id is not None) + (self.end_id is not None)
+        if question.key not in self.about_text:
+            return False
+        steps = len(ids) + (self.start_id is not None) + (self.end_id is not None)
         match question.key:
             case "tokens":
-                return any(ids(other) != usual for other in _PATTERNS if other in question.choices)
+                return any(known(cut) != known() for cut in _PATTERNS if cut in question.choices)
             case "unknown_id":
-                return None in usual
+                return None in known()
             case "truncate":
                 return 0 < self.length < steps
-            case "length" if question.choices:  # each of them gave the right answers to the owner's examples
-                return steps > min(map(int, question.choices))
+            case "length":
+                return steps > self.sure_steps
+            case "mask_zero":
+                return 0 in ids or (self.padding is not None and steps < self.length)
         return True
 
 
 @cache
 def _pattern(cut: Cut, splits_negation: bool) -> regex.Pattern[str]:
-    return WORD if cut == "word" and splits_negation else regex.compile(_PATTERNS[cut])
+    pattern = WORD if splits_negation and _PATTERNS[cut] == _WHOLE_WORD else regex.compile(_PATTERNS[cut])
+    return with_unspaced(pattern) if cut == "unspaced" else pattern

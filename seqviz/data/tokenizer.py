@@ -59,6 +59,23 @@ def _all_words(texts: tuple[str, ...], pattern: regex.Pattern[str]) -> tuple[lis
     return list(numbers), pieces.flatten().to_numpy(), pieces.offsets.to_numpy()[runs.offsets.to_numpy()[1:]]
 
 
+def framed(tokens: list[Token], rules: Rules) -> list[Token]:
+    """With the start and end tokens, and cut or padded to the model's length."""
+    if rules.start_id is not None:
+        tokens = [Token("<start>", rules.start_id, 0, True), *tokens]
+    if rules.end_id is not None:
+        tokens = [*tokens, Token("<end>", rules.end_id, tokens[-1].end, True)]
+    if rules.length:
+        loses_front = (rules.truncate or rules.padding) == "before"
+        tokens = tokens[-rules.length :] if loses_front else tokens[: rules.length]
+    missing = rules.length - len(tokens)
+    if rules.padding == "before":
+        tokens = [Token("<pad>", rules.filler, 0, True)] * missing + tokens
+    elif rules.padding == "after":
+        tokens = tokens + [Token("<pad>", rules.filler, tokens[-1].end, True)] * missing
+    return [token for token in tokens if not (rules.masked and token.id == rules.filler)]
+
+
 class Tokenizer(Spec):
     kind: Kind
     vocabulary: tuple[str, ...]
@@ -133,18 +150,27 @@ class Tokenizer(Spec):
 
     def split(self, text: str) -> list[Token]:
         """The tokens of one text, each as it was typed."""
+        tokens = self.unframed(text)
+        if self.rules is None:
+            return tokens
+        ids, skips = [token.id for token in tokens], self.unknown is None
+        if any(self.rules.depends_on(question, text, self.ids, ids, skips=skips) for question in self.rules.questions):
+            raise Ambiguous(*self.rules.questions)
+        return tokens and framed(tokens, self.rules)
+
+    def unframed(self, text: str) -> list[Token]:
+        """The tokens of the text itself, with no padding and no start or end."""
         text = self.clean(text)
         if self.kind == "subword":
-            tokens = self._subwords(text)
-        elif self.rules:
-            tokens = self._by_rules(text, self.rules)
-        elif self.kind == "character":
-            tokens = [self._token(letter, letter, end) for end, letter in enumerate(text, 1)]
-        else:
-            chunks = re.finditer(r"\S+", text)
-            words = ((word[0], run.start() + word.end()) for run in chunks for word in self.pattern.finditer(run[0]))
-            tokens = [self._token(word, spelling(word), end) for word, end in words]
-        return self._framed(tokens, self.rules) if self.rules and tokens else tokens
+            return self._subwords(text)
+        if self.rules:
+            skips = self.rules.skip_unknown and self.unknown is None
+            pieces = self.rules.pieces(text, self.ids, "character" if self.kind == "character" else None)
+            return [self._token(*piece) for piece in pieces if piece.form in self.ids or not skips]
+        if self.kind == "character":
+            return [self._token(letter, letter, end) for end, letter in enumerate(text, 1)]
+        words = ((word, run.start()) for run in re.finditer(r"\S+", text) for word in self.pattern.finditer(run[0]))
+        return [self._token(word[0], spelling(word[0]), start + word.end()) for word, start in words]
 
     def _token(self, typed: str, form: str, end: int) -> Token:
         return Token(typed, self._id(form), end, form in self.ids)
@@ -163,33 +189,13 @@ class Tokenizer(Spec):
             tokens.append(Token(typed, index, end, index != self.unknown))
         return tokens
 
-    def _by_rules(self, text: str, rules: Rules) -> list[Token]:
-        cut: Literal["character"] | None = "character" if self.kind == "character" else None
-        if any(rules.depends_on(question, text, self.ids, cut) for question in rules.questions):
-            raise Ambiguous(*rules.questions)
-        skips = rules.skip_unknown and self.unknown is None
-        pieces = rules.pieces(text, self.ids, cut)
-        return [self._token(*piece) for piece in pieces if piece.form in self.ids or not skips]
-
-    def _framed(self, tokens: list[Token], rules: Rules) -> list[Token]:
-        """With the start and end tokens, and cut or padded to the model's length."""
-        if rules.start_id is not None:
-            tokens = [Token("<start>", rules.start_id, 0, True), *tokens]
-        if rules.end_id is not None:
-            tokens = [*tokens, Token("<end>", rules.end_id, tokens[-1].end, True)]
-        if rules.length:
-            loses_front = (rules.truncate or rules.padding) == "before"
-            tokens = tokens[-rules.length :] if loses_front else tokens[: rules.length]
-        missing = rules.length - len(tokens)
-        if rules.padding == "before":
-            tokens = [Token("<pad>", rules.filler, 0, True)] * missing + tokens
-        elif rules.padding == "after":
-            tokens = tokens + [Token("<pad>", rules.filler, tokens[-1].end, True)] * missing
-        return [token for token in tokens if not (rules.masked and token.id == rules.filler)]
-
     def unmasked(self, ids: np.ndarray) -> np.ndarray:
         """`ids` without the padding that the model skips."""
-        return ids[ids != self.rules.filler] if self.rules and self.rules.masked else ids
+        if self.rules is None:
+            return ids
+        if 0 in ids and any(question.key == "mask_zero" for question in self.rules.questions):
+            raise Ambiguous(*self.rules.questions)
+        return ids[ids != self.rules.filler] if self.rules.masked else ids
 
     def encode(self, texts: Iterable[str]) -> list[np.ndarray]:
         """The ids that `split` gives, for many texts at once."""

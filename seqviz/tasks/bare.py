@@ -1,6 +1,7 @@
 """Imported models that fit no other task: gates alone, or gates and outputs that are shown as they are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -14,12 +15,17 @@ from seqviz.errors import InputError, Spec
 from seqviz.nets.anatomy import ACTIVATIONS
 from seqviz.nets.architecture import ActivationName, Architecture
 from seqviz.nets.network import Batch, Dropout, Network
+from seqviz.questions import Ambiguous, Question
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, Task
 from seqviz.tasks.reading import CHOICES, Reading, Readout, likeliest
 
+MAX_CURVES = 12  # of outputs that are not chances
 
-def _untrainable() -> NoReturn:
+
+def _untrainable(questions: Sequence[Question] = ()) -> NoReturn:
+    if questions:
+        raise Ambiguous(*questions)
     raise InputError(
         "seqviz does not know what this model was trained to do, so it cannot train or score it. "
         "If it is a classifier or predicts the next token, import it again and say what it predicts."
@@ -27,31 +33,42 @@ def _untrainable() -> NoReturn:
 
 
 class Bare(Task):
-    """The layers around the recurrent ones could not be rebuilt, so there is no prediction."""
+    """There is no prediction: the layers after the recurrent ones could not be rebuilt, or `questions` are open."""
 
     name = "bare"
     title = "Imported, gates only"
     rank = 99
     prompt = "Your input: text, token ids, or numbers with ; between steps"
 
+    questions: tuple[Question, ...] = ()
+
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
         _untrainable()
 
     def architecture(self, settings: Settings) -> Architecture:
-        _untrainable()
+        _untrainable(self.questions)
 
     def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
-        _untrainable()
+        _untrainable(self.questions)
 
     def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
-        _untrainable()
+        _untrainable(self.questions)
 
     def score(self, network: Network, examples: Examples) -> dict[str, float]:
-        _untrainable()
+        _untrainable(self.questions)
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
+        if self.questions:
+            raise Ambiguous(*self.questions)
         raise InputError("This model has gates and no prediction; the notes on its card say why. Trace it instead.")
+
+    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+        reading = super().read(network, given, options)
+        if not self.questions:
+            return reading
+        keys = ", ".join(question.key for question in self.questions)
+        return replace(reading, notes=(f"There is no prediction until its import's questions are answered: {keys}.",))
 
     def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout | None:
         return None
@@ -75,10 +92,10 @@ class Outputs(Bare):
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """A column for each output, and a row for each input; or for each input and step, if it answers at each."""
-        found = [self.values(network(self.read(network, given, Spec()).batch))[0].numpy() for given in inputs]
+        answers = [self.values(network(self.read(network, one, Spec()).batch))[0].numpy() for one in inputs]
         if network.architecture.readout != "steps":
-            return pd.DataFrame(np.stack(found), columns=list(self.labels))
-        frames = {number: pd.DataFrame(steps, columns=list(self.labels)) for number, steps in enumerate(found)}
+            return pd.DataFrame(np.stack(answers), columns=list(self.labels))
+        frames = {number: pd.DataFrame(steps, columns=list(self.labels)) for number, steps in enumerate(answers)}
         return pd.concat(frames, names=["input", "step"])
 
     def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout:
@@ -87,16 +104,34 @@ class Outputs(Bare):
         if a.readout != "steps" and (a.looks_ahead or a.readout in ("mean", "max")):  # it answers only at the end
             values = torch.full_like(values, torch.nan)
             values[-1] = self.values(network.head(network.pool(top[None], reading.batch.lengths)))[0]
-        shown = values.nanmean(0).argsort(descending=True)[:CHOICES].tolist() if chances else range(a.outputs)[:CHOICES]
+        if chances:
+            shown = values.nanmean(0).argsort(descending=True)[:CHOICES].tolist()
+        else:
+            shown = list(range(a.outputs)[:MAX_CURVES])
+        title = "The outputs at each step" if a.readout == "steps" else "The outputs if the input ended here"
+        if len(shown) < a.outputs:
+            title += f" (the {len(shown)} likeliest" if chances else f" (the first {len(shown)}"
+            title += f" of {a.outputs:,})"
         first = values[:, shown[0]].numpy()
         best = likeliest(values, self.labels) if chances else [[(self.labels[0], value)] for value in first]
         best = [[] if np.isnan(row[0][1]) else row for row in best]
         return Readout(
-            title="The outputs at each step" if a.readout == "steps" else "The outputs if the input ended here",
+            title=title,
             curves={self.labels[index]: values[:, index].numpy() for index in shown},
             domain=(0.0, 1.0) if chances else None,
             tint=first if chances else first / max(np.nanmax(np.abs(first)), 1e-12),
             tint_key=("", self.labels[shown[0]]) if chances else ("low", "high"),
-            verdicts=[f"{row[0][0]}: {row[0][1]:.3g}" if row else "" for row in best],
+            verdicts=[f"{row[0][0]}: {_in_full(row[0][1])}" if row else "" for row in best],
             choices=best if chances and a.outputs > 1 else [],
         )
+
+
+def open_questions(task: Task) -> tuple[Question, ...]:
+    """What the import of a model left unanswered."""
+    if isinstance(task, Bare) and task.questions:
+        return task.questions
+    return task.tokenizer.rules.questions if task.tokenizer and task.tokenizer.rules else ()
+
+
+def _in_full(value: float) -> str:
+    return f"{value:,.2f}" if abs(value) >= 1 else np.format_float_positional(value, 3, fractional=False, trim="-")

@@ -1,22 +1,30 @@
 """Bringing a model in from a file, and taking one out."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import groupby
+from typing import Any, TypeVar
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from seqviz.api.loading import load_bytes
-from seqviz.fields import Control, controls
+from seqviz.api.loading import finish, open_bytes
+from seqviz.errors import InputError
 from seqviz.formats.export import EXPORTERS
-from seqviz.formats.foreign import vocabulary
-from seqviz.formats.foreign.corrections import Corrections, Fact, Ledger
+from seqviz.formats.foreign import vocabulary_files
+from seqviz.formats.foreign.corrections import Corrections
+from seqviz.formats.foreign.ledger import Ledger
 from seqviz.formats.foreign.limits import MAX_BYTES, MAX_TEXT_BYTES, check_size
 from seqviz.model import Model
-from seqviz.runs.workspace import Workspace, safe_name
-from seqviz.ui import cards, forms, selection
+from seqviz.questions import Ambiguous
+from seqviz.runs import imports
+from seqviz.runs.imports import File, Import
+from seqviz.runs.workspace import Entry, Workspace, safe_name
+from seqviz.ui import cards, forms, import_answers, selection, view
 from seqviz.ui.text import friendly, plain
 
+T = TypeVar("T")
+MAX_SHOWN_TOKENS = 60
 _EXPORTS = {
     ".onnx": ("ONNX", "One graph for ONNX Runtime and the like, with the vocabulary inside."),
     ".zip": ("PyTorch", "A plain state dict, and a short script that runs it without seqviz."),
@@ -29,107 +37,181 @@ def export_buttons(model: Model) -> None:
         st.download_button(label, write, model.name + suffix, help=about, icon=":material/download:")
 
 
+def answers_button(workspace: Workspace, entry: Entry) -> None:
+    """On the card of a model that was imported on this page."""
+
+    def reopen() -> None:
+        view.change(section="import")
+        view.set_value("imported", entry.id)
+
+    if entry.own and imports.is_kept(workspace, entry.id):
+        st.button("Change the answers", icon=":material/tune:", on_click=reopen)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    ledger: Ledger
+    model: Model | None = None
+    error: str = ""
+    mismatch: str = ""  # why the examples could not be used
+
+
 def import_panel(workspace: Workspace) -> None:
-    megabytes = workspace.limits.upload_megabytes if workspace.limits else MAX_BYTES // 10**6
-    left, right = st.columns([3, 2], gap="medium")
-    file = left.file_uploader("Model: PyTorch, safetensors, Keras or ONNX", max_upload_size=megabytes)
-    tokens = right.file_uploader(
-        "Vocabulary, if it reads text",
-        max_upload_size=min(megabytes, MAX_TEXT_BYTES // 10**6),
-        help="One token on each line, JSON, a Keras tokenizer's JSON, or tokenizer.json.",
-    )
-    if file is None:
-        st.caption("Neither the model's class nor its framework is needed, and nothing in the file is run.")
-        return
-    # Another file starts afresh: its corrections, and the widgets that show them, have other keys.
-    corrections: dict[str, Any] = st.session_state.setdefault(f"corrections-{file.file_id}", {})
-    ledger, model = Ledger(Corrections()), None
+    entry = workspace.survey()[0].get(view.value("imported", ""))
     with friendly():
-        ledger = Ledger(Corrections(**corrections))
-        model = _read(file, tokens, ledger, workspace)
+        chosen = _kept_import(workspace, entry) if entry else _uploaded(workspace)
+        if chosen:
+            _work_on(workspace, *chosen, entry)
+
+
+def _limit(workspace: Workspace) -> int:
+    return workspace.limits.upload_megabytes * 10**6 if workspace.limits else MAX_BYTES
+
+
+def _upload_vocabulary(workspace: Workspace, key: str) -> File | None:
+    megabytes = min(_limit(workspace), MAX_TEXT_BYTES) // 10**6
+    kinds = "One token on each line, CSV, JSON, a pickle, a Keras tokenizer, or tokenizer.json."
+    file = forms.upload("Vocabulary, if it reads text", key, max_upload_size=megabytes, help=kinds)
+    return File(file.name, file.getvalue()) if file else None
+
+
+def _uploaded(workspace: Workspace) -> tuple[str, Import] | None:
+    """A key that another file will not have, so that it starts afresh; and the files."""
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        _assumptions(ledger, corrections, file.file_id, failed=model is None)
-    if model:
+        label = "Model: PyTorch, safetensors, Keras or ONNX"
+        file = forms.upload(label, "import-model", max_upload_size=_limit(workspace) // 10**6)
+    with right:
+        vocabulary = _upload_vocabulary(workspace, "import-vocabulary")
+    if file is None:
+        st.caption("Neither the model's class nor its framework is needed, and nothing in the file is run.")
+        return None
+    return file.file_id, Import(File(file.name, file.getvalue()), vocabulary, {}, "")
+
+
+def _kept_import(workspace: Workspace, entry: Entry) -> tuple[str, Import]:
+    left, right = st.columns([3, 2], gap="medium")
+    left.subheader(plain(f"The answers for {entry.name}"), anchor=False)
+    left.button("Import another file instead", type="tertiary", on_click=view.set_value, args=("imported", None))
+    source = _remembered("kept", (entry.id, entry.stamp), lambda: imports.kept(workspace, entry.id))
+    with right:
+        vocabulary = _upload_vocabulary(workspace, f"import-vocabulary-{entry.id}")
+    return f"{entry.id}-{entry.stamp}", source._replace(vocabulary=vocabulary or source.vocabulary)
+
+
+def _remembered(slot: str, key: object, compute: Callable[[], T]) -> T:
+    """The session's latest result in `slot`, so that typing in one box does not redo the rest."""
+    state = st.session_state
+    if state.get(f"import-{slot}", [None])[0] != key:
+        state[f"import-{slot}"] = key, compute()
+    result: T = state[f"import-{slot}"][1]
+    return result
+
+
+def _work_on(workspace: Workspace, key: str, source: Import, entry: Entry | None) -> None:
+    corrections: dict[str, Any] = st.session_state.setdefault(f"corrections-{key}", dict(source.corrections))
+    opened = _remembered("opened", key, lambda: open_bytes(source.model.content, source.model.name, _limit(workspace)))
+    left, right = st.columns([3, 2], gap="medium")
+    examples = "" if isinstance(opened, Model) else _ask_for_examples(left, key, source.examples)
+    source = source._replace(corrections=dict(corrections), examples=examples)
+    with left:
+        with st.spinner("Trying the settings…" if examples else "Reading the file…"):
+            outcome = _remembered("outcome", (key, *source[1:]), lambda: _outcome(opened, source, _limit(workspace)))
+        _report(outcome)
+        import_answers.draw(outcome.ledger, corrections, key, failed=bool(outcome.error))
+    if outcome.model:
         with right:
-            _add(workspace, model, file.file_id)
-            _facts("Read from the file", ledger.facts, "Read")
-            cards.layers(model.network.architecture)
+            _preview(outcome.model, key)
+            _add(workspace, outcome.model, None if isinstance(opened, Model) else source, key, entry)
+            facts = [fact for fact in outcome.ledger.facts if fact.kind in ("Read", "Inferred")]
+            if facts:
+                st.markdown("**From the file**\n" + "".join(f"\n- {plain(fact.text)}" for fact in facts))
+            cards.layers(outcome.model.network.architecture)
 
 
-def _read(file: UploadedFile, tokens: UploadedFile | None, ledger: Ledger, workspace: Workspace) -> Model:
-    words = vocabulary.from_file(tokens.getvalue(), tokens.name) if tokens else None
-    with st.spinner("Reading the file…"):
-        model = load_bytes(file.getvalue(), file.name, ledger, words)
-    if workspace.limits:  # half precision doubles on the way in; more than that was packed to get past the limit
-        check_size(4 * model.network.size, "Unpacked, this model", 2 * workspace.limits.upload_megabytes * 10**6)
-    return model
+def _ask_for_examples(place: Any, key: str, kept: str) -> str:
+    typed: str = place.text_area(
+        "Examples: a few inputs with the outputs of your own code",
+        kept,
+        placeholder="not bad => 0.04 0.96",
+        help="One to a line, with every decimal. seqviz finds the settings that give these outputs.",
+        key=f"import-examples-{key}",
+        persist_state="session",
+    )
+    return typed.strip()
 
 
-def _facts(title: str, facts: list[Fact], kind: str) -> None:
-    if lines := [f"\n- {plain(fact.sentence)}" for fact in facts if fact.kind == kind and not fact.correction]:
-        st.markdown(f"**{title}**\n{''.join(lines)}")
+def _outcome(opened: Any, source: Import, limit: int, mismatch: str = "") -> _Outcome:
+    """Examples that fit no settings are set aside, so that the questions can still be answered by hand."""
+    ledger, words = Ledger(Corrections()), source.vocabulary
+    try:
+        ledger = Ledger(Corrections(**source.corrections))
+        tokens = vocabulary_files.from_file(words.content, words.name, min(limit, MAX_TEXT_BYTES)) if words else None
+        model = finish(opened, ledger, tokens, source.examples or None)
+        check_size(2 * model.network.size, "Unpacked, this model", limit)  # it may have come in half precision
+    except Ambiguous:
+        return _Outcome(ledger, mismatch=mismatch)
+    except InputError as error:
+        if source.examples:
+            return _outcome(opened, source._replace(examples=""), limit, str(error))
+        return _Outcome(ledger, error=str(error))
+    return _Outcome(ledger, model, mismatch=mismatch)
 
 
-def _assumptions(ledger: Ledger, corrections: dict[str, Any], key: str, *, failed: bool) -> None:
-    """A box for each doubt, with its reason beside it; the other choices are folded away."""
-    known = {control.name: control for control in controls(Corrections)}
-    values = ledger.choices | corrections
-    reasons = {fact.correction: fact.reason for fact in ledger.facts if fact.correction and not failed}
-    reasons |= dict.fromkeys(corrections, "Corrected by you.")
-    if not failed:
-        for fact in ledger.facts:
-            if fact.kind == "Left out":
-                st.warning(plain(f"Left out: {fact.text}"), icon=":material/visibility_off:")
-    if "alphabet" in values and ledger.wants_vocabulary:
-        reasons.setdefault("alphabet", "For a model that reads characters, type them here; or drop a vocabulary.")
-    if failed and "first_id" in values:
-        reasons.setdefault("first_id", "Set this if the vocabulary is the right one.")
-    if reasons:
-        st.markdown("**Assumed: correct what is wrong**")
-    for name in filter(reasons.__contains__, known):
-        box, why = st.columns(2, vertical_alignment="bottom")
-        with box:
-            _widget(known[name], values[name], corrections, key)
-        why.caption(plain(reasons[name]))
-    if not failed:
-        _facts("Also assumed" if reasons else "Assumed", ledger.facts, "Assumed")
-    if settled := [name for name in known if name in values and name not in reasons and not failed]:
-        with st.expander("Other choices"):
-            columns = st.columns(2)
-            for index, name in enumerate(settled):
-                with columns[index % 2]:
-                    _widget(known[name], values[name], corrections, key)
-    if corrections:
-        st.button("Undo my corrections", icon=":material/undo:", type="tertiary", on_click=corrections.clear)
+def _report(outcome: _Outcome) -> None:
+    if problem := outcome.error or outcome.mismatch:
+        st.error(plain(problem), icon=":material/error:")
+    for fact in [] if outcome.error else outcome.ledger.facts:
+        if fact.kind == "Verified":
+            st.success(plain(fact), icon=":material/verified:")
+        elif fact.kind == "Left out":
+            st.warning(plain(fact), icon=":material/visibility_off:")
 
 
-def _widget(control: Control, value: Any, corrections: dict[str, Any], key: str) -> None:
-    def changed(entered: Any) -> None:
-        corrections[control.name] = entered
-        if entered in (None, ""):
-            del corrections[control.name]
+def _preview(model: Model, key: str) -> None:
+    """What the model reads of an input, and what it answers."""
+    sample = model.card.samples[0] if model.card.samples else ""
+    typed = st.text_input("Try an input", placeholder=sample[:80], key=f"import-try-{key}", persist_state="session")
+    if not (text := typed or sample):
+        return
+    try:
+        reading = model.read(text)
+        if model.network.architecture.tables:
+            ids = reading.batch.inputs[0].reshape(len(reading.tokens), -1)[:, 0].tolist()
+            st.markdown(_tokens(list(zip(reading.tokens, ids, reading.known, strict=True))))
+        if model.network.architecture.outputs:
+            answer = model.predict([text])
+            if answer.shape[1] > 12:  # one column for each token or class: the likeliest say the most
+                answer = answer[answer.iloc[-1].nlargest(12).index]
+            st.dataframe(answer.reset_index(drop=True), hide_index=True)
+        else:
+            st.caption("It shows its gates, and has no prediction.")
+    except Ambiguous:
+        st.info("How this text is read depends on an open question. Answer it, or give examples.")
+    except InputError as error:
+        st.error(plain(error), icon=":material/error:")
 
-    if not control.choices and control.kind in ("sizes", "string"):
-        value = ", ".join(value) if isinstance(value, tuple) else value or ""
-    common: dict[str, Any] = {"label": control.title, "help": plain(control.help)}
-    binding = f"correction-{key}-{control.name}", value, changed
-    if control.kind == "boolean":
-        st.selectbox(
-            format_func=lambda on: "yes" if on else "no", **common, **forms.bound_choice(*binding, (True, False))
-        )
-    elif control.choices:
-        st.selectbox(**common, **forms.bound_choice(*binding, control.choices))
-    elif control.kind == "integer":
-        st.number_input(min_value=int(control.low or 0), step=1, **common, **forms.bound(*binding))
-    else:
-        st.text_input(**common, **forms.bound(*binding))
+
+def _tokens(tokens: list[tuple[str, int, bool]]) -> str:
+    """Each with its id, an unknown one in orange; a run of padding once, with its count."""
+    badges = []
+    for (text, index, known), run in groupby(tokens):
+        count, colour = len(list(run)), "gray" if known else "orange"
+        badge = f":{colour}-badge[{plain(text) or '␣'} **{index}**]"
+        badges += [f"{badge} ×{count}"] if count > 2 else [badge] * count
+    return " ".join(badges[:MAX_SHOWN_TOKENS]) + (" …" if badges[MAX_SHOWN_TOKENS:] else "")
 
 
-def _add(workspace: Workspace, model: Model, key: str) -> None:
+def _add(workspace: Workspace, model: Model, source: Import | None, key: str, entry: Entry | None) -> None:
+    """Adding one upload again, after a double click or with other answers, replaces the model that it made."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", safe_name(model.name), max_chars=60, key=f"import-name-{key}")
-        pressed = st.button("Add and explore", type="primary", icon=":material/play_arrow:")
+        name = entry.name if entry else st.text_input("Name", safe_name(model.name), 60, key=f"import-name-{key}")
+        pressed = st.button(f"{'Save' if entry else 'Add'} and explore", type="primary", icon=":material/play_arrow:")
     if pressed:
-        with friendly():
-            selection.open_explorer(workspace.add(model, name), model.card.samples[0] if model.card.samples else None)
+        if entry:
+            workspace.replace(entry.id, model)
+        model_id = entry.id if entry else workspace.find(workspace.add(model, name, once=key)).id
+        if source:
+            imports.keep(workspace, model_id, source)
+        view.set_value("imported", None)
+        selection.open_explorer(model_id, model.card.samples[0] if model.card.samples else None)

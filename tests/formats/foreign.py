@@ -1,11 +1,13 @@
 """Models as other people write them, and checks of what was imported."""
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import strategies as st
 from torch import nn
 
 from seqviz.nets.network import Batch
+from seqviz.questions import Ambiguous
 
 IDS = np.array([3, 1, 4, 1, 5, 9, 2])
 ROWS = 12
@@ -55,6 +57,13 @@ def close(found, expected):
 
 def raw(model, sequence=IDS):
     return model.network(Batch(torch.tensor(sequence[None]), torch.tensor([len(sequence)])))
+
+
+def asked(action):
+    """The questions that `action` raises, by key."""
+    with pytest.raises(Ambiguous) as caught:
+        action()
+    return {question.key: question for question in caught.value.questions}
 
 
 def noted(model, start):

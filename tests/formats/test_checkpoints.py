@@ -19,7 +19,7 @@ def test_every_one_opens_traces_and_saves(checkpoints, tmp_path):
     files = [path for path in checkpoints.iterdir() if path.suffix not in (".md", ".json", ".txt")]
     assert files
     for path in files:
-        model = seqviz.load(path)
+        model = seqviz.load(path, defaults=True)
         model.save(tmp_path / "saved.safetensors")
         again, [sample] = seqviz.load(tmp_path / "saved.safetensors"), model.card.samples
         np.testing.assert_array_equal(again.trace(sample).signal("hidden"), model.trace(sample).signal("hidden"))
@@ -41,7 +41,7 @@ def test_a_whole_module_writes_english(checkpoints):
 
 def test_cudnn_weights_predict_english_through_their_own_attention(checkpoints):
     """seqviz cannot rebuild this head; built by hand, it shows that the states are the right ones."""
-    model = seqviz.load(checkpoints / "textgenrnn_weights.hdf5")
+    model = seqviz.load(checkpoints / "textgenrnn_weights.hdf5", layers="rnn_1, rnn_2", backward=False, padding="none")
     assert "attention" in noted(model, "Left out")[0]
     trace = model.trace(
         np.array([model.task.tokenizer.ids.get(letter, 0) for letter in "\0" * 18 + "I want to go somewhere"[:-1]])
@@ -74,6 +74,8 @@ def test_the_command_line_imports_and_exports(tmp_path):
     torch.save(net.state_dict(), tmp_path / "theirs.pt")
     said = command("import", "theirs.pt", "--readout", "max", "--name", "mine").stdout
     assert "Corrected: readout = max." in said
-    assert "Assumed: padding = none." in said
-    assert command("export", "mine", "out.onnx").returncode == 0
+    assert "predicts: What does your code make of the model's 3 outputs?" in said
+    example = f"3 1 4 1 5 9 2 => {net(net.batch()).softmax(-1).tolist()}"
+    assert "Verified" in command("import", "theirs.pt", "--example", example, "--name", "found").stdout
+    assert command("export", "found", "out.onnx").returncode == 0
     close(raw(seqviz.load(tmp_path / "out.onnx")), net(net.batch()))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import seqviz
 from seqviz import InputError
-from tests.formats.foreign import IDS, ROWS, close, noted, raw
+from tests.formats.foreign import IDS, ROWS, asked, close, noted, raw
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 keras = pytest.importorskip("keras")
@@ -47,7 +47,7 @@ def through(tmp_path):
                 keras.src.legacy.saving.legacy_h5_format.save_weights_to_hdf5_group(file, model)
         else:
             (model.save_weights if suffix == ".weights.h5" else model.save)(path)
-        return seqviz.load(path, **corrections)
+        return seqviz.load(path, **{"defaults": True} | corrections)
 
     return through
 
@@ -75,7 +75,7 @@ def architectures(draw):
         layers += [layer if way.endswith("ward") else L.Bidirectional(layer, merge), L.Dropout(0.5)]
         layers += either([], [L.BatchNormalization()]) if not (is_last and pool) else []
     layers += [pool()] if pool else []
-    layers += either([], [L.Dense(4, "tanh")], [L.Dense(4), L.ReLU()], [L.Activation("relu")])
+    layers += either([], [L.Dense(4, "tanh")], [L.Dense(4), L.ReLU()], [L.Activation("relu")], [L.LayerNormalization()])
     return sequential(*layers, *either([L.Dense(3, "softmax")], [L.Dense(2, use_bias=False), L.Softmax()]))
 
 
@@ -92,7 +92,8 @@ def test_weights_alone_with_corrections(through, suffix):
     close(raw(through(model, suffix)), answer(model))
     unusual = {"recurrent_activation": "hard_sigmoid", "reset_after": False, "use_bias": False, "go_backwards": True}
     model = sequential(L.GRU(3, **unusual), L.Dense(2))
-    assert len(noted(through(model, suffix), ("Assumed: gate act", "Assumed: reset after", "Assumed: backward"))) == 3
+    questions = asked(lambda: through(model, suffix, defaults=None))
+    assert {"activation", "gate_activation", "reset_after", "backward", "readout"} <= questions.keys()
     corrected = through(model, suffix, gate_activation="hard_sigmoid", reset_after=False, backward=True)
     close(raw(corrected), answer(model))
 
@@ -104,7 +105,7 @@ def test_hard_sigmoid_is_that_of_the_keras_that_saved_the_file(through, tmp_path
         through(model, suffix)
         with h5py.File(tmp_path / f"model{suffix}", "r+") as file:
             file.attrs["keras_version"] = "2.2.4"
-        close(raw(seqviz.load(tmp_path / f"model{suffix}")), answer(twin))
+        close(raw(seqviz.load(tmp_path / f"model{suffix}", defaults=True)), answer(twin))
 
 
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])
@@ -116,12 +117,38 @@ def test_functional_nested_and_stateful_models(through, suffix):
     inner.layers[1].reset_state()
     imported = through(model, suffix)
     close(imported.predict([IDS])[["1"]], answer(model))
-    assert "built for 7 steps" in noted(imported, "Assumed: padding")[0]
 
 
 def test_masked_ids_are_skipped(through):
     model = sequential(L.Bidirectional(L.LSTM(3)), L.Dense(2, "softmax"), mask_zero=True)
     close(through(model).predict("0 0 3 0 4 1 0"), answer(model, np.array([0, 0, 3, 0, 4, 1, 0])))
+
+
+def test_a_simple_rnn_with_a_sigmoid(through):
+    model = sequential(L.SimpleRNN(3, activation="sigmoid"), L.Dense(2, "softmax"))
+    close(through(model).predict([IDS]), answer(model))
+
+
+def test_a_live_model_is_read_as_its_file_is():
+    model = sequential(L.GRU(3, return_sequences=True), L.GlobalAveragePooling1D(), L.Dense(2, "softmax"))
+    close(seqviz.load(model).predict([IDS]), answer(model))
+    with pytest.raises(InputError, match="no weights yet"):
+        seqviz.load(keras.Sequential([L.GRU(3)]))
+
+
+def test_numbers_are_masked_normalised_and_named(through):
+    x, scaler = np.random.default_rng(0).normal(50, 9, (6, 2)).astype("f"), L.Normalization()
+    model = randomised(keras.Sequential([keras.Input((None, 2)), L.Masking(-1.0), scaler, L.LSTM(3), L.Dense(1)]))
+    scaler.adapt(x[None])
+    padded = np.vstack([x, -np.ones((3, 2), "f")])
+    imported = through(model, defaults=None, channels="load, heat")
+    close(imported.predict([padded]), answer(model, padded))
+    close(imported.trace(padded).channels["heat"], x[:, 1])
+
+
+def test_a_scaling_that_is_code_is_asked_about(through):
+    model = randomised(keras.Sequential([keras.Input((None, 2)), L.Lambda(lambda x: x / 9), L.LSTM(3), L.Dense(1)]))
+    assert "inputs" in asked(lambda: through(model, defaults=None))
 
 
 def test_a_tagger_answers_at_each_step(through):
@@ -163,8 +190,8 @@ def test_a_decoder_is_not_stacked_on_its_encoder(through):
     source, target = keras.Input((None, 3)), keras.Input((None, 3))
     _, state = L.GRU(3, return_state=True, name="reader")(source)
     model = randomised(keras.Model([source, target], L.Dense(2)(L.GRU(3, name="writer")(target, initial_state=state))))
-    assert noted(through(model), "Assumed: layers = reader.")
-    assert noted(through(model, layers="writer"), "Assumed: 'writer' starts from zero")
+    assert noted(through(model, defaults=None), "Left out: the layers writer.")
+    assert "zero_state" in asked(lambda: through(model, layers="writer", defaults=None))
 
 
 def test_an_unknown_activation_names_its_layer(through):

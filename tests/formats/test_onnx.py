@@ -85,6 +85,8 @@ class Custom(Net):
         super().__init__()
         self.finish, self.norm = finish, nn.BatchNorm1d(5)
         self.norm.running_mean += 0.3
+        self.layer_norm = nn.LayerNorm(5, eps=1e-3)
+        nn.init.normal_(self.layer_norm.weight)
         self.eval()
 
     def forward(self, ids):
@@ -98,6 +100,7 @@ class Custom(Net):
         lambda net, x: net.fc(net.rnn(x * 2)[0].mean(1).tanh()).softmax(-1),
         lambda net, x: net.fc(net.rnn(x.flip(1))[1][0][0]) / 2,
         lambda net, x: net.fc(net.rnn(x)[0])[:, -1],
+        lambda net, x: net.fc(net.layer_norm(net.rnn(x)[0][:, -1]).relu()),
     ],
 )
 def test_what_surrounds_the_layers_is_found_from_its_values(load, finish):
@@ -140,7 +143,7 @@ def test_packed_input_with_lengths_and_given_states(load):
     inputs = net.batch(), torch.tensor([len(IDS)]), torch.zeros(1, 1, 5)
     model = load(exported(net, *inputs))
     close(raw(model), net(*inputs))
-    assert noted(model, "Assumed: Its other inputs")
+    assert noted(model, "Read: Its other inputs")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from torch import nn
 
 import seqviz
 from seqviz import InputError
+from seqviz.api.loading import open_bytes
 from seqviz.formats.export import EXPORTERS
 from seqviz.formats.foreign.limits import MAX_BYTES
 from tests.builders import classifier
@@ -125,6 +126,20 @@ def test_an_archive_that_unpacks_past_the_limit(load):
     content[size : size + 4] = (MAX_BYTES + 1).to_bytes(4, "little")
     with pytest.raises(InputError, match=r"Unpacked.*the limit is"):
         load(bytes(content))
+
+
+@pytest.mark.parametrize("kind", ["torch", "keras", "hdf5", "export"])
+def test_a_visitors_limit_holds_before_anything_is_unpacked(monkeypatch, kind):
+    zeros = bytes(3 * 10**6)
+    content = {
+        "torch": lambda: archive(**{"model/data.pkl": b"\x80\x02}.", "model/data/0": zeros}),
+        "keras": lambda: archive(**{"config.json": "{}", "model.weights.h5": zeros}),
+        "hdf5": lambda: hdf5(lambda file: file.create_dataset("more", (10**6,), "f", compression="gzip")),
+        "export": lambda: archive(**{"about.json": "{}", "weights.pt": zeros}),
+    }[kind]()
+    monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("a member was unpacked"))
+    with pytest.raises(InputError, match=r"Unpacked.*the limit is 2 MB"):
+        open_bytes(content, "upload", 2 * 10**6)
 
 
 def test_paths_and_corrections_that_are_wrong(load, tmp_path):

@@ -1,15 +1,21 @@
 import json
+import pickle
 import string
+from argparse import Namespace
+from collections import OrderedDict
 
+import numpy as np
 import pandas as pd
 import pytest
 import tokenizers
+import torch
 
 from seqviz import InputError
 from seqviz.data.rules import Rules
 from seqviz.data.tokenizer import Tokenizer
-from seqviz.formats.foreign.vocabulary import from_alphabet, from_file
-from tests.formats.foreign import ROWS, Net, noted
+from seqviz.formats.foreign.vocabulary import from_alphabet
+from seqviz.formats.foreign.vocabulary_files import from_file
+from tests.formats.foreign import ROWS, Net, asked, noted
 
 WORDS = ["<pad>", "<unk>", "the", "film", "was", "not", "bad", "it's", ",", "café", "1", '"']
 IDS = {word: index for index, word in enumerate(WORDS)}
@@ -69,7 +75,7 @@ def test_a_keras_tokenizer_cuts_and_pads_as_keras_does(reading, content):
     text = "It's NOT the\tend, zebra"
     assert reading(content, "t.json").trace(text).ids == [7, 3, 2, 1, 1]  # texts_to_sequences in Keras 2.15
     assert reading(content, "t.json", padding="before", length=7).trace(text).ids == [0, 0, 7, 3, 2, 1, 1]
-    assert reading(content, "t.json", padding="after", length=3).trace(text).ids == [7, 3, 2]
+    assert reading(content, "t.json", padding="after", length=3, truncate="after").trace(text).ids == [7, 3, 2]
 
 
 def test_text_vectorization_rules():
@@ -114,36 +120,76 @@ def test_alphabets_keep_spaces_and_new_lines():
             assert "".join(from_file(text.encode(), "x.txt").tokens.values()) == alphabet
 
 
-def test_a_short_vocabulary_says_where_it_starts(load):
-    model = load(Net(), vocabulary=WORDS[2:])
-    assert noted(model, "Assumed: first id = 0")
-    assert noted(model, "Assumed: What is not in the vocabulary is skipped")
-    assert load(Net(), vocabulary=WORDS[2:], first_id=2).trace("the zebra film").ids == [2, 3]
+def test_a_short_vocabulary_is_asked_where_it_starts(bring):
+    assert asked(lambda: bring(Net(), vocabulary=WORDS[2:]))["first_id"].choices == ("0", "1", "2")
+    model = bring(Net(), vocabulary=WORDS[2:], first_id=2)
+    assert model.trace("the film").ids == [2, 3]
+    assert asked(lambda: model.trace("the zebra film"))["unknown_id"].choices == ("none", "0", "1")
+    for unknown, ids in {"none": [2, 3], 1: [2, 1, 3], "0": [2, 0, 3]}.items():
+        assert bring(Net(), vocabulary=WORDS[2:], first_id=2, unknown_id=unknown).trace("the zebra film").ids == ids
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5, "torch", "old torch"])
+@pytest.mark.parametrize(
+    "kept",
+    [
+        WORDS,
+        IDS,
+        OrderedDict(enumerate(WORDS)),
+        {np.str_(word): np.int64(index) for word, index in IDS.items()},
+        (IDS, dict(enumerate(WORDS))),
+        {"word2idx": IDS, "max_len": 40},
+        Namespace(itos=WORDS, stoi=IDS, min_freq=2),
+    ],
+    ids=range(7),
+)
+def test_a_pickled_vocabulary_is_read_as_data(tmp_path, kept, protocol):
+    path = tmp_path / ("vocab.pt" if isinstance(protocol, str) else "vocab.pkl")
+    if isinstance(protocol, str):
+        torch.save(kept, path, _use_new_zipfile_serialization=protocol == "torch")
+    else:
+        path.write_bytes(pickle.dumps(kept, protocol))
+    assert from_file(path.read_bytes(), path.name).tokens == dict(enumerate(WORDS))
+
+
+@pytest.mark.parametrize("heading", ["token", "Word", "0", "Wörter", None])
+@pytest.mark.parametrize("specials", [["<pad>", "<unk>"], ["a", "an"]], ids=str)
+def test_a_heading_above_one_column_shifts_no_id(reading, heading, specials):
+    content = pd.Series([*specials, *WORDS[2:]], name=heading).to_csv(index=False, header=bool(heading))
+    assert reading(content, "words.csv").task.tokenizer.vocabulary == (*specials, *WORDS[2:])
+
+
+def test_a_heading_is_no_token_where_the_model_has_an_id_to_spare(reading):
+    assert reading("\n".join(["token", *WORDS[:-1]]), "words.csv").trace("the film").ids == [2, 3]
 
 
 def test_a_vocabulary_beside_the_file_is_used_if_it_fits(load, tmp_path):
     (tmp_path / "model_vocab.json").write_text(json.dumps(WORDS[:3]))
     assert load(Net()).task.tokenizer is None
     (tmp_path / "vocab.txt").write_text("\n".join(WORDS), "utf-8")
-    assert noted(load(Net()), "Assumed: vocab.txt is this model's vocabulary")
+    assert noted(load(Net()), "Read: 12 tokens from vocab.txt")
+    (tmp_path / "tokenizer.json").write_text(json.dumps(WORDS[::-1]))
+    assert load(Net()).task.tokenizer is None
 
 
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
         ("", "v.txt", "empty"),
-        (b"\0\1\2\xff" * 9, "v.txt", "not a text file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "v.txt", "not a text file"),
         ('{"a": 0,', "v.json", "not valid JSON"),
         ('{"rate": 0.1}', "v.json", "no vocabulary"),
         ('{"a": 1, "b": 1}', "v.json", "same id"),
         ('{"model": {"vocab": 3}}', "v.json", "not a usable tokenizer"),
+        (b"\x80\x04]\x8c", "v.pkl", "damaged"),
+        (pickle.dumps({"src_vocab": WORDS, "trg_vocab": ["le", "film"]}), "v.pkl", "several vocabularies"),
         ("the\nfilm\nthe", "v.txt", "twice"),
         ("the\n\nfilm", "v.txt", "Line 2"),
         ("the 0\nfilm 1\nwas\nnot 3", "v.txt", "'was'"),
         ("the\nend", "v.txt", f"{ROWS} ids, but v.txt has 2"),
         (string.ascii_letters, "v.txt", f"{ROWS} ids, but v.txt has 52"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_vocabulary_is_refused(reading, content, name, message):
     with pytest.raises(InputError, match=message):

@@ -7,12 +7,14 @@ from typing import TypeVar
 import torch
 
 from seqviz.errors import InputError, lookup
-from seqviz.formats.foreign.corrections import Ledger
+from seqviz.formats.foreign import heads
+from seqviz.formats.foreign.ledger import Ledger
 from seqviz.formats.foreign.parts import (
     Contents,
     EmbeddingTable,
     Linear,
     Nonlinearity,
+    Normalisation,
     Part,
     Pooling,
     Recurrent,
@@ -21,10 +23,8 @@ from seqviz.formats.foreign.parts import (
 
 P = TypeVar("P", bound=Part)
 MAX_LAYERS = 200
-_UNSAID = "The file does not say."
-_UNPLACED = "the file does not say what they do"
 _EARLY = re.compile(r"conv|cnn|highway|emb|input|pos", re.IGNORECASE)
-_ATTENTION = re.compile(r"att(n|en|\b|_)|query|gate|score", re.IGNORECASE)
+_FIRST_STATE = re.compile(r"(\b|_)([hc]_?0|init|initial|h_?init|bridge|hidden_?0)(\b|_)|hidden_state", re.IGNORECASE)
 
 
 def arrange(contents: Contents, ledger: Ledger) -> list[Part]:
@@ -40,33 +40,48 @@ def arrange(contents: Contents, ledger: Ledger) -> list[Part]:
     table = min(tables, key=lambda part: _decodes(part) != _decodes(stack[0]), default=None)
     rest = [part for part in bag if part not in stack and part is not table]
     front: list[Part] = [table] if table else []
-    early = (part for part in _of(Unsupported, rest) if table and _EARLY.search(part.name))
-    if ahead := _ahead_of(stack[0], table, bag) if contents.ordered else next(early, None):
-        doubt = f"{ahead.name!r} may stand between {table.name!r} and {stack[0].name!r}." if table else None
-        if not table or ledger.choose("inputs", "numbers", doubt) == "numbers":
-            front, table = [*front, Unsupported(ahead.name, "it may come before the recurrent layers")], None
-            if isinstance(ahead, Linear) or _EARLY.search(ahead.name):  # anything else may as well be used later
-                rest.remove(ahead)
+    ahead = _in_front(stack[0], table, bag, rest, contents.ordered)
+    if ahead and (not table or ledger.choose("inputs", "numbers", ("tokens",)) == "numbers"):
+        obstacle = Unsupported(ahead.name, "it may come before the recurrent layers", isinstance(ahead, Normalisation))
+        front, table = [*front, obstacle], None
+        if isinstance(ahead, Linear) or _EARLY.search(ahead.name):  # anything else may as well be used later
+            rest.remove(ahead)
 
     dense = _of(Linear, rest) + [Linear(part.name, part.weight) for part in _of(EmbeddingTable, rest) if table]
     if tied := _tied(table, dense, stack, bool(front), ledger):
         front, dense = [tied[0]], tied[1]
-    head, unused = _head(dense, stack[-1].width)
-    strays: list[Part] = [
-        *_of(Unsupported, rest),
-        *_of(Recurrent, rest),
-        *unused,
-        *([] if table else _of(EmbeddingTable, rest)),
-    ]
+    head, unused = heads.chain_by_size(dense, stack[-1].width)
+    norms = _of(Normalisation, rest)
+    below_top = contents.ordered and any(bag.index(norm) < bag.index(stack[-1]) for norm in norms)
+    placements = [] if below_top else heads.placements(norms, head)
+    strays: list[Part] = [*_of(Unsupported, rest), *_of(Recurrent, rest), *unused]
+    strays += [*([] if table else _of(EmbeddingTable, rest)), *([] if placements else norms)]
+    if any(_FIRST_STATE.search(part.name) for part in strays) or (_decodes(stack[0]) and _of(Recurrent, rest)):
+        stack[0] = replace(stack[0], handed=True)
+    names = " → ".join(part.name for part in [*front, *stack, *([] if strays else head)])
+    if not ledger.found:
+        ledger.infer(f"The layers run as {names}. The file does not hold their code; examples can check this.")
     if strays:
-        fed = f"{front[-1].name!r} feeds {stack[0].name!r} directly, and " if _of(EmbeddingTable, front[-1:]) else ""
-        ledger.assume(f"{fed}the states start at zero." if fed else "The states start at zero.")
         names = ", ".join(part.name for part in strays[:8]) + (", …" if strays[8:] else "")
-        return [*front, *stack, Unsupported(names, _UNPLACED)]
+        return [*front, *stack, Unsupported(names, "the file does not say what they do")]
     if not head:
         return [*front, *stack]
-    ledger.assume(f"The layers run as {' → '.join(part.name for part in [*front, *stack, *head])}, from zero states.")
-    return [*front, *stack, *_of(Pooling, bag)[:2], *_activated(head, _of(Nonlinearity, bag), ledger)]
+    return [*front, *stack, *_of(Pooling, bag)[:2], *heads.ordered(head, placements, _of(Nonlinearity, bag), ledger)]
+
+
+def _in_front(
+    first: Recurrent, table: EmbeddingTable | None, bag: list[Part], rest: list[Part], ordered: bool
+) -> Part | None:
+    """A layer that may well run before the recurrent ones, going by where it was defined, its name or its size."""
+    if ordered and (ahead := _ahead_of(first, table, bag)):
+        return ahead
+    sizes = {part.weight.shape[1] for part in _of(Linear, rest)}
+    for part in rest:
+        if isinstance(part, Normalisation) and part.width == first.inputs and part.width not in sizes:
+            return part
+        if table and not ordered and isinstance(part, Unsupported | Normalisation) and _EARLY.search(part.name):
+            return part
+    return None
 
 
 def _of(kind: type[P], parts: list[Part]) -> list[P]:
@@ -100,7 +115,9 @@ def _between(first: Part | None, second: Part, bag: list[Part]) -> list[Part]:
 def _ahead_of(layer: Recurrent, source: Part | None, bag: list[Part]) -> Part | None:
     """A layer that was defined between `source` and `layer`, and may well run between them."""
     for part in reversed(_between(source, layer, bag)):
-        if isinstance(part, Unsupported) or (isinstance(part, Linear) and len(part.weight) == layer.inputs):
+        if isinstance(part, Unsupported | Normalisation) or (
+            isinstance(part, Linear) and len(part.weight) == layer.inputs
+        ):
             return part
     return None
 
@@ -121,8 +138,9 @@ def _stack(bag: list[Part], ordered: bool, ledger: Ledger) -> list[Recurrent]:
 
     likely = starting(layers[:1]) if ordered else max((starting([layer]) for layer in layers), key=len)
     named = {layer.name: layer for layer in layers}
-    doubt = f"The file holds {', '.join(named)}, and does not say how they are joined."
-    chosen = ledger.choose("layers", tuple(layer.name for layer in likely), doubt)
+    question = "The file does not say how its recurrent layers are joined. Which run first, in their order?"
+    stacks = dict.fromkeys([tuple(layer.name for layer in likely), *((name,) for name in named)])
+    chosen = ledger.ask("layers", "gates", question, list(stacks))
     return [lookup(named, name, "recurrent layer") for name in chosen]
 
 
@@ -132,36 +150,12 @@ def _tied(
     """The embedding and the head, where one matrix may have been stored for both."""
     if table:
         hollow = next((part for part in dense if part.weight.shape == (len(table.weight), 0)), None)
-        if hollow and ledger.choose("tied", True, f"{hollow.name!r} has a bias and no weights of its own."):
+        if hollow and ledger.choose("tied", True):
             return table, [replace(part, weight=table.weight) if part is hollow else part for part in dense]
-        doubt = "There is no output layer, unless the embedding is also that."
-        if not dense and table.weight.shape[1] == stack[-1].width and ledger.choose("tied", False, doubt):
+        if not dense and table.weight.shape[1] == stack[-1].width and ledger.choose("tied", False, (True,)):
             return table, [Linear(table.name, table.weight)]
     elif not has_front and len(dense) == 1 and dense[0].weight.shape[1] == stack[0].inputs == stack[-1].width:
         rows, width = dense[0].weight.shape
-        if ledger.choose("tied", rows > width, f"There is no embedding, unless {dense[0].name!r} is also that."):
+        if ledger.choose("tied", rows > width, (True, False)):
             return EmbeddingTable(dense[0].name, dense[0].weight), dense
     return None
-
-
-def _head(dense: list[Linear], width: int) -> tuple[list[Linear], list[Linear]]:
-    """The layers that follow each other by their sizes, square ones first, and those that do not."""
-    head, unused = [], list(dense)
-    while fitting := [part for part in unused if part.weight.shape[1] == width and not _ATTENTION.search(part.name)]:
-        head.append(next((part for part in fitting if len(part.weight) == width), fitting[0]))
-        unused.remove(head[-1])
-        width = len(head[-1].weight)
-    return head, unused
-
-
-def _activated(head: list[Linear], hints: list[Nonlinearity], ledger: Ledger) -> list[Part]:
-    """A pickled module lists its activation layers, though not where they stand."""
-    inner = {hint.function for hint in hints} - {"softmax", "sigmoid"}
-    if len(head) == 1:
-        return list(head)
-    if len(inner) > 1 and ledger.corrections.dense_activation is None:
-        ledger.choices["dense_activation"] = None
-        return [Unsupported(", ".join(hint.name for hint in hints), _UNPLACED)]
-    function = ledger.choose("dense_activation", next(iter(inner), "relu"), _UNSAID)
-    pairs: list[list[Part]] = [[layer, Nonlinearity(layer.name, function)] for layer in head]
-    return [part for pair in pairs for part in pair][:-1]

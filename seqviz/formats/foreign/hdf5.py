@@ -35,9 +35,9 @@ class Tree:
         return [name for key in keys for name in attributes.get(key, ())]
 
 
-def read(content: bytes) -> Tree:
+def read(content: bytes, limit: int) -> Tree:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command = [sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-P", "-m", __name__, str(limit)]
     try:
         done = subprocess.run(command, input=content, capture_output=True, timeout=SECONDS, env=environment)
     except subprocess.TimeoutExpired:
@@ -61,7 +61,7 @@ def _attributes(group: Any) -> dict[str, Any]:
     return {name: _text(group.attrs[name]) for name in group.attrs if name.startswith(_ATTRIBUTES)}
 
 
-def _parse(content: bytes) -> Tree:
+def _parse(content: bytes, limit: int) -> Tree:
     import h5py
 
     with h5py.File(io.BytesIO(content), "r") as file:
@@ -82,7 +82,7 @@ def _parse(content: bytes) -> Tree:
                 tree.groups[path] = _attributes(item)
             elif isinstance(item, h5py.Dataset) and item.shape:
                 size += max(math.prod(item.shape), math.prod(item.chunks or ())) * item.dtype.itemsize
-                check_size(size, "Unpacked, this model")
+                check_size(size, "Unpacked, this model", limit)
                 if _text(item.attrs.get("dtype")) == "bfloat16":
                     tree.arrays[path] = (item[()].view(np.uint16).astype(np.uint32) << 16).view(np.float32)
                 elif item.dtype.kind == "f":
@@ -96,7 +96,7 @@ def _serve() -> None:
     """The file comes in on standard input. A line of JSON goes out, then each array as NumPy writes it."""
     output = io.BytesIO()
     try:
-        tree = _parse(sys.stdin.buffer.read())
+        tree = _parse(sys.stdin.buffer.read(), int(sys.argv[1]))
     except InputError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(_REFUSED)

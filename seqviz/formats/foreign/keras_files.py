@@ -15,8 +15,8 @@ from seqviz.formats.foreign.keras_layers import Config
 from seqviz.formats.foreign.keras_weights import Arrays
 from seqviz.formats.foreign.limits import MAX_TEXT_BYTES, Archive, check_entries, refers_elsewhere
 from seqviz.formats.foreign.parts import Contents, Part, Pooling, Recurrent, Unsupported
+from seqviz.formats.foreign.recurrent import OPPOSITE
 from seqviz.formats.foreign.vocabulary import Vocabulary
-from seqviz.formats.foreign.wiring import OPPOSITE
 
 _LAYERS = re.compile(r"(?<![^/])_layer_checkpoint_dependencies/")  # what Keras 2.12 and 2.13 called "layers/"
 
@@ -27,12 +27,12 @@ def from_archive(archive: Archive) -> Contents:
             raise refers_elsewhere("model.weights.json", "Save the model without max_shard_size.")
         raise ValueError("it has no model.weights.h5")
     config, about = (json.loads(archive.read(name, MAX_TEXT_BYTES)) for name in ("config.json", "metadata.json"))
-    file = _File(hdf5.read(archive.read("model.weights.h5")), str(about["keras_version"]), archive)
+    file = _File(hdf5.read(archive.read("model.weights.h5"), archive.limit), str(about["keras_version"]), archive)
     return file.contents(config, config.get("compile_config"))
 
 
-def from_hdf5(content: bytes) -> Contents:
-    tree = hdf5.read(content)
+def from_hdf5(content: bytes, limit: int) -> Contents:
+    tree = hdf5.read(content, limit)
     about = tree.groups[""]
     config, training = (json.loads(about.get(key, "{}")) for key in ("model_config", "training_config"))
     return _File(tree, about.get("keras_version", "")).contents(config, training)
@@ -48,13 +48,13 @@ class _File:
         self.root = "model_weights" if "model_weights" in self.tree.groups else ""
         self.by_name = self.tree.names(self.root, "layer_names")  # the older layout; the newer goes by class
         self.arrays = {_LAYERS.sub("layers/", path): array for path, array in self.tree.arrays.items()}
-        self.stated = Contents("")
+        self.stated = Contents("", keras=self.version)
 
     def contents(self, config: Config, training: Config | None) -> Contents:
         kind = f"Keras {self.version}".strip()
         if not _layers(config):  # weights only, or a subclass, whose wiring is code
             bag = keras_weights.bag(self.all_weights(), self.version)
-            return Contents(f"{kind}, weights only", bag=bag, ordered=bool(self.by_name))
+            return Contents(f"{kind}, weights only", bag=bag, ordered=bool(self.by_name), keras=self.version)
         loss = (training or {}).get("loss") or ""
         loss = loss.get("config") if isinstance(loss, dict) and loss.get("class_name") == "function" else loss
         self.stated.loss = str(loss.get("class_name", "") if isinstance(loss, dict) else loss)
@@ -115,9 +115,6 @@ class _File:
             self.stated.steps = self.stated.steps or shape[1]
         if layer["class_name"] == "TextVectorization":
             return self.vectorization(config, place)
-        if layer["class_name"] == "Masking":  # harmless as long as nobody gives it padding
-            self.stated.cautions.append(f"No step is all {config.get('mask_value')}, which {names[-1]!r} would skip.")
-            return []
         if not self.by_name:
             return keras_layers.parts(layer, self.placed_weights(place), self.version)
         arrays = self.named_weights(names[0])
@@ -141,6 +138,7 @@ class _File:
                 dropped=string.punctuation if "strip" in cleaning else "",
                 length=config["output_sequence_length"] or 0,
                 padding="after",
+                truncate="after",
             )
             listed = ["", "[UNK]", *(str(token) for token in tokens if token not in ("", "[UNK]"))]
             kind = "word" if split == "whitespace" else "character"

@@ -3,12 +3,16 @@
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from seqviz.formats.foreign import keras_weights
 from seqviz.formats.foreign.keras_weights import Arrays
 from seqviz.formats.foreign.parts import (
     EmbeddingTable,
+    Mask,
     Nonlinearity,
+    Normalisation,
     Part,
     Pooling,
     Recurrent,
@@ -28,6 +32,8 @@ _IDLE = {  # once training is over
     *("InputLayer", "Identity", "ActivityRegularization", "GaussianNoise"),
     *("Dropout", "SpatialDropout1D", "GaussianDropout", "AlphaDropout"),
 }
+_NORMALISATIONS = ("BatchNormalization", "LayerNormalization", "Normalization")
+_UNUSUAL = ("renorm", "rms_scaling", "invert")  # options of those
 _POOLS = {"GlobalAveragePooling1D": "mean", "GlobalMaxPooling1D": "max"}
 
 
@@ -63,12 +69,22 @@ def parts(layer: Config, arrays: Arrays, version: str) -> list[Part]:
         return [Nonlinearity(name, "relu")]
     if kind in _POOLS and config.get("data_format", "channels_last") == "channels_last":
         return [Pooling(name, _POOLS[kind])]
-    if kind == "BatchNormalization" and not config.get("renorm") and _on_features(layer):
-        gamma = values.pop(0) if config.get("scale", True) else 1
-        beta = values.pop(0) if config.get("center", True) else 0
-        scale = gamma / np.sqrt(values[1].astype(float) + config["epsilon"])
-        return [scaling(name, floats(name, scale), floats(name, beta - values[0] * scale))]
-    return [Unsupported(name, kind)]
+    if kind == "Masking":
+        return [Mask(name, float(config.get("mask_value", 0)))]
+    if kind in _NORMALISATIONS and values and _on_features(layer) and not any(map(config.get, _UNUSUAL)):
+        return _normalisation(name, kind, config, [floats(name, array).flatten() for array in values])
+    return [Unsupported(name, kind, keeps_shape=kind in (*_NORMALISATIONS, "Rescaling", "Lambda"))]
+
+
+def _normalisation(name: str, kind: str, config: Config, values: list[Tensor]) -> list[Part]:
+    ones = torch.ones_like(values[0])
+    if kind == "Normalization":
+        mean, deviation = values[0], values[1].sqrt().clamp(min=1e-7)
+        return [scaling(name, 1 / deviation, -mean / deviation)]
+    scale = values.pop(0) if config.get("scale", True) else ones
+    shift = values.pop(0) if config.get("center", True) else 0 * ones
+    statistics = (values[0], values[1]) if kind == "BatchNormalization" else None
+    return Normalisation(name, scale, shift, config["epsilon"], statistics).parts(config["epsilon"])
 
 
 def _on_features(layer: Config) -> bool:
@@ -88,13 +104,16 @@ def _recurrent(name: str, layer: Config, arrays: list[np.ndarray], version: str)
     config = layer["config"]
     if layer["class_name"] != "Bidirectional":
         spec, tensors = _one_way(name, layer, arrays, version)
-        return [Recurrent(name, (spec,), ((tensors,),)), *_ending(name, config)]
+        zeros = bool(config.get("zero_output_for_mask"))
+        return [Recurrent(name, (spec,), ((tensors,),), zeros_at_mask=zeros), *_ending(name, config)]
     inner, half = config["layer"], len(arrays) // 2
     spec, ahead = _one_way(name, inner, arrays[:half], version)
     other, back = _one_way(name, config.get("backward_layer") or inner, arrays[half:], version)
     if spec != other.replace(directions=spec.directions) or spec.directions != ("forward",):
         raise unreadable(name, "its two directions are not alike, or the first of them reads backward", "")
-    both: list[Part] = [Recurrent(name, (spec.replace(directions=("forward", "backward")),), ((ahead, back),))]
+    both: list[Part] = [
+        Recurrent(name, (spec.replace(directions=("forward", "backward")),), ((ahead, back),), zeros_at_mask=True)
+    ]
     both += _ending(name, inner["config"])
     mode = config.get("merge_mode", "concat")
     if mode in ("sum", "ave"):

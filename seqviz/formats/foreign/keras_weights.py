@@ -11,6 +11,7 @@ from seqviz.formats.foreign.parts import (
     CELL_BY_BLOCKS,
     EmbeddingTable,
     Linear,
+    Normalisation,
     Part,
     Pooling,
     Recurrent,
@@ -27,6 +28,8 @@ Arrays = dict[str, np.ndarray]
 
 _GRU_ORDER = ("update", "reset", "candidate")  # an LSTM's is PyTorch's
 _INNER = re.compile(r"/(forward|backward)[^/]*|/(\w*_)?cell(_\d+)?(?=/)|/layer(?=/vars)|/vars(?=/)")
+_NORM = re.compile(r"(batch|layer)_normalization|gamma")
+EPSILON = 1e-3  # the default of its normalisations
 _JOINING = re.compile(r"(concat|add|multiply|dot|lambda|flatten|reshape|permute|repeat|attention|\w*pooling)", re.I)
 
 
@@ -110,9 +113,18 @@ def _recognise(name: str, arrays: Arrays, version: str) -> Part:
             directions=("forward", "backward") if len(ways) == 2 else ("forward",),
             gate_activation="hard_sigmoid_keras2" if old else "sigmoid",
         )
-        unstated = {"activation": not fixed, "gate_activation": True, "backward": len(ways) == 1}
+        unstated = {"activation": not fixed, "gate_activation": not fixed, "backward": len(ways) == 1}
         unstated["reset_after"] = len(ways[0]) == 2
-        return Recurrent(name, (layer,), (tensors,), frozenset(key for key, silent in unstated.items() if silent))
+        silent = frozenset(key for key, is_silent in unstated.items() if is_silent)
+        return Recurrent(name, (layer,), (tensors,), silent, zeros_at_mask=len(ways) == 2)
+    if (
+        len(values) in (2, 4)
+        and {array.shape for array in values} == {(values[0].size,)}
+        and _NORM.search(name + paths)
+    ):
+        scale, shift, *moments = (floats(name, array) for array in values)
+        statistics = (moments[0], moments[1]) if moments else None
+        return Normalisation(name, scale, shift, EPSILON, statistics, stated=False)
     if len(values) == 1 and values[0].ndim == 2 and "emb" in (name + paths).lower():
         return EmbeddingTable(name, floats(name, values[0]))
     standard = all(re.search(r"(kernel|bias|vars/\d)(:0)?$", path) for path in arrays)

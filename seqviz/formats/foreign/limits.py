@@ -31,7 +31,7 @@ class Archive:
     """A zip file in memory. No member is unpacked past the size it declares, and all together are within the limit."""
 
     def __init__(self, content: bytes, limit: int = MAX_BYTES) -> None:
-        self._file = zipfile.ZipFile(io.BytesIO(content))
+        self._file, self.limit = zipfile.ZipFile(io.BytesIO(content)), limit
         self.members = {member.filename.replace("\\", "/"): member for member in self._file.infolist()}
         check_entries(len(self.members))
         check_size(sum(member.file_size for member in self.members.values()), "Unpacked, this archive", limit)

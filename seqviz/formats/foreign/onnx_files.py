@@ -9,15 +9,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import onnx
 import torch
+from torch.nn.functional import layer_norm
 
 from seqviz.errors import InputError
 from seqviz.formats.foreign import onnx_nodes, vocabulary
 from seqviz.formats.foreign.onnx_probe import Probe, graphs, parse
 from seqviz.formats.foreign.parts import (
+    TORCH_EPSILON,
     Contents,
     EmbeddingTable,
     Linear,
     Nonlinearity,
+    Normalisation,
     Part,
     Pooling,
     Recurrent,
@@ -26,7 +29,7 @@ from seqviz.formats.foreign.parts import (
     scaling,
     unreadable,
 )
-from seqviz.formats.foreign.wiring import OPPOSITE
+from seqviz.formats.foreign.recurrent import OPPOSITE
 from seqviz.nets.anatomy import ACTIVATIONS
 
 _NONLINEARITIES = {name: (kind, ACTIVATIONS[name].apply) for name, (kind, _) in onnx_nodes.FUNCTIONS.items()} | {
@@ -55,7 +58,7 @@ def read(content: bytes) -> Contents:
     )
     stored = {tensor.name for tensor in model.graph.initializer}
     if others := [value.name for value in model.graph.input if value.name not in stored][1:]:
-        contents.cautions.append(f"Its other inputs ({', '.join(others)}) are lengths, or states that start at zero.")
+        contents.remarks.append(f"Its other inputs ({', '.join(others)}) are given the length, or a state of zero.")
     return contents
 
 
@@ -144,6 +147,8 @@ class _Follower:
             if table.ndim == 2 and _holds(result, table[ids]):
                 self.parts.append(EmbeddingTable(name, floats(name, table)))
                 self.current = self.rows(result, table.shape[1])
+        elif node.op_type == "LayerNormalization" and source == node.input[0] and self.link(self.values[source], name):
+            self.normalise(node, name, result)
         elif functions and self.link(self.values[source], name):
             for function, apply in functions.items():
                 if _holds(result, apply(torch.tensor(self.current)).numpy()):
@@ -155,6 +160,15 @@ class _Follower:
                 self.parts.pop()
             self.parts.append(part)
             self.current = self.rows(result, len(part.weight))
+
+    def normalise(self, node: onnx.NodeProto, name: str, result: np.ndarray) -> None:
+        scale, *bias = (floats(name, self.values[key]) for key in node.input[1:] if key)
+        shift, epsilon = bias[0] if bias else 0 * scale, onnx_nodes.attributes(node).get("epsilon", TORCH_EPSILON)
+        if not scale.shape == shift.shape == self.current.shape[1:]:
+            return
+        if _holds(result, layer_norm(torch.tensor(self.current), scale.shape, scale, shift, epsilon).numpy()):
+            self.parts += Normalisation(name, scale, shift, epsilon).parts(epsilon)
+            self.current = self.rows(result, len(scale))
 
     def rows(self, result: np.ndarray, width: int) -> np.ndarray:
         """One sequence's rows of `result`."""
@@ -184,7 +198,7 @@ class _Follower:
             )
         one = torch.ones(value.shape[-1])
         if node.op_type == "BatchNormalization":
-            scale = first / (more[2] + settings.get("epsilon", 1e-5)).sqrt()
+            scale = first / (more[2] + settings.get("epsilon", TORCH_EPSILON)).sqrt()
             return scaling(name, scale, more[0] - more[1] * scale) if value.ndim == 2 else None
         if (first.numel() != 1 and first.shape[-1:] != (first.numel(),)) or first.numel() not in (1, len(one)):
             return None

@@ -25,7 +25,7 @@ _OPERATIONS = {
     *_VIEWS,
     *("Cast", "CastLike", "Concat", "ConstantOfShape", "Dropout", "Expand", "Flatten", "Identity", "Range"),
     *("Gather", "GatherElements", "GatherND", "ReverseSequence", "ScatterElements", "Tile", "Equal", "Less", "Where"),
-    *("Add", "Sub", "Mul", "Div", "Neg", "Gemm", "MatMul", "BatchNormalization"),
+    *("Add", "Sub", "Mul", "Div", "Neg", "Gemm", "MatMul", "BatchNormalization", "LayerNormalization"),
     *("ReduceMax", "ReduceMean", "ReduceProd", "ReduceSum", "GlobalAveragePool", "GlobalMaxPool"),
     *("Relu", "Tanh", "Sigmoid", "HardSigmoid", "Softmax", "LogSoftmax"),
 }

@@ -1,5 +1,6 @@
 """What any reader finds in a file: layers with their tensors in PyTorch's layout."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +13,7 @@ from seqviz.nets.architecture import Layer
 from seqviz.nets.cells import CELLS
 
 MAX_DIAGONAL = 4096
+TORCH_EPSILON = 1e-5  # the default of its normalisations, and that of the activation "layer_norm"
 CELL_BY_BLOCKS = {1: "rnn", 3: "gru", 4: "lstm"}
 Tensors = dict[str, Tensor]
 """One layer in one direction, under the names that `Weights` gives them."""
@@ -31,6 +33,7 @@ class Recurrent:
     tensors: tuple[tuple[Tensors, ...], ...]  # by layer, then direction
     unstated: frozenset[str] = frozenset()  # the corrections that the file has no answer to
     handed: bool = False  # it starts from a state that other layers compute
+    zeros_at_mask: bool = False  # at a masked step it gives zeros, not what it gave at the step before
 
     def __post_init__(self) -> None:
         width = self.inputs
@@ -55,6 +58,7 @@ class Linear:
     name: str
     weight: Tensor  # (outputs, inputs)
     bias: Tensor | None = None
+    kind: str = "dense"
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,49 @@ class Unsupported:
 
     name: str
     kind: str = ""
+    keeps_shape: bool = False  # so the model's own input could be mistaken for what this layer puts out
 
     def __str__(self) -> str:
         return f"{self.name} ({self.kind})" if self.kind else self.name
 
 
-Part = EmbeddingTable | Recurrent | Linear | Nonlinearity | Pooling | Unsupported
+@dataclass(frozen=True)
+class Mask:
+    """Marks the steps that hold only `value`, for later layers to skip."""
+
+    name: str
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Normalisation:
+    """Batch normalisation if it has statistics of its own, and otherwise layer normalisation."""
+
+    name: str
+    scale: Tensor
+    shift: Tensor
+    epsilon: float
+    statistics: tuple[Tensor, Tensor] | None = None  # mean and variance
+    stated: bool = True  # False if `epsilon` is only the framework's default
+
+    @property
+    def width(self) -> int:
+        return len(self.scale)
+
+    def parts(self, epsilon: float) -> list["Part"]:
+        if self.statistics:
+            mean, variance = self.statistics
+            scale = self.scale / (variance.double() + epsilon).sqrt()
+            return [scaling(self.name, scale, self.shift - mean * scale)]
+        standardised: list[Part] = [Nonlinearity(self.name, "layer_norm"), scaling(self.name, self.scale, self.shift)]
+        if math.isclose(epsilon, TORCH_EPSILON, rel_tol=1e-6):
+            return standardised
+        # Scaling the values by k is the same as dividing epsilon by k².
+        factor = torch.full([self.width], math.sqrt(TORCH_EPSILON / epsilon))
+        return [scaling(self.name, factor, torch.zeros(self.width)), *standardised]
+
+
+Part = EmbeddingTable | Recurrent | Linear | Nonlinearity | Pooling | Mask | Normalisation | Unsupported
 
 
 @dataclass
@@ -95,7 +136,8 @@ class Contents:
     labels: list[tuple[str, ...]] = field(default_factory=list)
     steps: int | None = None  # the length that the model was built for
     loss: str = ""
-    cautions: list[str] = field(default_factory=list)  # assumptions that no correction changes
+    keras: str | None = None  # the version that saved it, "" if that is not known; None for another framework
+    remarks: list[str] = field(default_factory=list)
 
 
 def unreadable(name: str, why: str, way_out: str = "Trace the live model in Python instead.") -> InputError:
@@ -119,4 +161,8 @@ def blocks(stacked: Tensor, stored: tuple[str, ...], cell: str) -> Tensor:
 def scaling(name: str, scale: Tensor, shift: Tensor) -> Linear | Unsupported:
     """`x × scale + shift`, which is all that batch normalisation does once it is trained."""
     fits = scale.dim() == 1 and len(scale) <= MAX_DIAGONAL
-    return Linear(name, floats(name, scale).diag(), floats(name, shift)) if fits else Unsupported(name, "scaling")
+    return (
+        Linear(name, floats(name, scale).diag(), floats(name, shift), "scaling")
+        if fits
+        else Unsupported(name, "scaling")
+    )

@@ -87,10 +87,21 @@ def _pairs(values: list[Any]) -> dict[Any, Any]:
     return {key: value for key, value in pairs if isinstance(key, str) or (isinstance(key, int) and abs(key) < 2**32)}
 
 
+def raw_bytes(data: Any) -> bytes:
+    """Protocol 2 spells bytes as text."""
+    data = next(iter(data.arguments), b"") if isinstance(data, PickledObject) else data
+    return data.encode("latin-1") if isinstance(data, str) else data
+
+
 def _call(function: PickledObject, arguments: tuple[Any, ...]) -> Any:
     if function.name in _MAPPINGS:
         pairs = arguments[0] if arguments and isinstance(arguments[0], list) else []  # Python 2 lists the pairs
         return _pairs([value for key, item in pairs[:10_000] for value in (key, item)])
+    if function.name.endswith("multiarray.scalar") and arguments[0].arguments[0][0] in "Uiu":  # NumPy's str and int
+        kind, data = arguments[0].arguments[0][0], raw_bytes(arguments[1])
+        return (
+            data.decode("utf-32-le").rstrip("\0") if kind == "U" else int.from_bytes(data, "little", signed=kind == "i")
+        )
     if function.name.endswith("._reconstructor"):
         return PickledObject(arguments[0].name)
     return PickledObject(function.name, arguments)

@@ -9,13 +9,15 @@ from torch import Tensor
 
 from seqviz.errors import lookup
 from seqviz.formats.foreign import vocabulary
-from seqviz.formats.foreign.corrections import Ledger
+from seqviz.formats.foreign.ledger import Ledger
 from seqviz.formats.foreign.parts import (
     CELL_BY_BLOCKS,
+    TORCH_EPSILON,
     Contents,
     EmbeddingTable,
     Linear,
     Nonlinearity,
+    Normalisation,
     Part,
     Pooling,
     Recurrent,
@@ -35,18 +37,33 @@ _OUTPUT = re.compile(r"fc|linear|dense|out|head|proj|classif|decoder$|^\w*2\w+$"
 _ACTIVATIONS = "torch.nn.modules.activation."
 
 
-def read(saved: Saved, ledger: Ledger) -> Contents:
+class Checkpoint:
     """The order in which PyTorch's layers run is in their class's code, so they come as a bag."""
-    levels = zip(*(key[:-1] for key in saved.tensors if "weight" in "".join(key[-1:])), strict=False)
-    root = tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))  # the rest is training's
-    if any(key[:-1] == root and key[-1].startswith("weight_") for key in saved.tensors if key):  # a lone layer
-        root = root[:-1]
-    tensors = {_name(key, root): tensor for key, tensor in saved.tensors.items() if key[: len(root)] == root}
+
+    def __init__(self, saved: Saved) -> None:
+        levels = zip(*(key[:-1] for key in saved.tensors if "weight" in "".join(key[-1:])), strict=False)
+        root = tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+        if any(key[:-1] == root and key[-1].startswith("weight_") for key in saved.tensors if key):  # a lone layer
+            root = root[:-1]
+        tensors = {_name(key, root): tensor for key, tensor in saved.tensors.items() if key[: len(root)] == root}
+        self.copies, self.saved, self.root = _copies(tensors), saved, root  # what is outside `root` is training's
+        self.parsed: dict[str, Contents] = {}
+
+    def contents(self, ledger: Ledger) -> Contents:
+        copy = "main"
+        if len(self.copies) > 1:
+            names = sorted(self.copies, key=lambda name: name != "main")
+            copy = ledger.ask("weights", "gates", "The file keeps several copies of the weights. Which one?", names)
+        if copy not in self.parsed:
+            self.parsed[copy] = _contents(lookup(self.copies, copy, "copy of the weights"), self.saved, self.root)
+        return self.parsed[copy]
+
+
+def _contents(tensors: Tensors, saved: Saved, root: Key) -> Contents:
     classes = {_name(key, root): kind for key, kind in saved.classes.items()}
     plain = {_name(key, root): value for key, value in saved.plain.items()}
-
     owners: dict[str, Tensors] = defaultdict(dict)
-    for name, tensor in _one_copy(tensors, ledger).items():
+    for name, tensor in tensors.items():
         if tensor.dim():
             owner, _, leaf = re.sub(r"\.original(\d)$", r"_original\1", name).rpartition(".")
             owners[owner][leaf] = floats(name, tensor)
@@ -58,12 +75,15 @@ def read(saved: Saved, ledger: Ledger) -> Contents:
                 raise unreadable(owner, "it has normalisation inside its cell")
             bag.append(_recurrent(owner, recurrent, plain.get(f"{owner}.nonlinearity".lstrip("."))))
         if leaves:
-            bag.append(_other(owner, leaves, classes.get(owner, "").rpartition(".")[2]))
+            kind = classes.get(owner, "").rpartition(".")[2]
+            bag.append(_normalisation(owner, leaves, kind, plain.get(f"{owner}.eps")) or _other(owner, leaves, kind))
     for name, kind in classes.items():
         if kind.startswith(_ACTIVATIONS) and name not in owners:
             bag.append(Nonlinearity(name, kind.removeprefix(_ACTIVATIONS).lower().removeprefix("log")))
         elif pooling := re.search(r"Adaptive(Avg|Max)Pool1d$", kind):
             bag.append(Pooling(name, "max" if pooling[1] == "Max" else "mean"))
+        elif kind.endswith("Norm") and name not in owners:  # it has no weights, so its size is not known
+            bag.append(Unsupported(name, kind.rpartition(".")[2]))
         elif ".quantized." in kind:
             raise unreadable(name, "it is quantised", "Save the model before quantising it.")
     contents = Contents(saved.format, bag=bag, ordered=saved.ordered)
@@ -76,16 +96,12 @@ def _name(key: Key, root: Key) -> str:
     return ".".join(piece for piece in pieces if piece not in _WRAPPERS)
 
 
-def _one_copy(tensors: Tensors, ledger: Ledger) -> Tensors:
+def _copies(tensors: Tensors) -> dict[str, Tensors]:
     copies: dict[str, Tensors] = defaultdict(dict)
     for name, tensor in tensors.items():
         copies[match[0][:-1] if (match := _COPY.match(name)) else "main"][name] = tensor
     whole = {copy: held for copy, held in copies.items() if any("weight_hh" in name for name in held)}
-    if len(whole) < 2:
-        return tensors
-    first = "main" if "main" in whole else next(iter(whole))
-    chosen = ledger.choose("weights", first, f"The file keeps several copies: {', '.join(whole)}.")
-    return lookup(whole, chosen, "copy of the weights")
+    return whole if len(whole) > 1 else {"main": tensors}
 
 
 def _in_use(leaves: Tensors) -> Tensors:
@@ -133,12 +149,30 @@ def _recurrent(owner: str, leaves: Tensors, nonlinearity: object) -> Recurrent:
     return Recurrent(owner or layers[0].cell, tuple(layers), tuple(stack), frozenset(unstated))
 
 
+def _normalisation(owner: str, leaves: Tensors, kind: str, epsilon: object) -> Normalisation | None:
+    affine, running = {"weight", "bias"}, {"running_mean", "running_var"}
+    shapes = {tensor.shape for tensor in leaves.values()}
+    if set(leaves) not in (affine, running, affine | running) or len(shapes) > 1 or len(shape := shapes.pop()) > 1:
+        return None
+    if kind not in ("", "LayerNorm", "BatchNorm1d"):
+        return None
+    return Normalisation(
+        owner,
+        leaves.get("weight", torch.ones(shape)),
+        leaves.get("bias", torch.zeros(shape)),
+        epsilon if isinstance(epsilon, float) else TORCH_EPSILON,
+        (leaves["running_mean"], leaves["running_var"]) if "running_mean" in leaves else None,
+        stated=isinstance(epsilon, float),
+    )
+
+
 def _other(owner: str, leaves: Tensors, kind: str) -> Part:
     weight, bias = leaves.get("weight"), leaves.get("bias")
     if leaves.keys() == {"bias"} and bias is not None and bias.dim() == 1:
         return Linear(owner, torch.empty(len(bias), 0), bias)  # its weight is tied, and was stored once
     if weight is None or weight.dim() != 2 or leaves.keys() - {"weight", "bias"} or not _fits(weight, bias):
-        return Unsupported(owner or ", ".join(leaves), kind)
+        own = [f"{owner}.{leaf}".lstrip(".") for leaf in leaves]  # parameters of the model itself, such as h0
+        return Unsupported(owner if owner and any("weight" in leaf for leaf in leaves) else ", ".join(own[:4]), kind)
     if kind and not kind.endswith(("Embedding", "Linear")):
         return Unsupported(owner, kind)
     named_as_output = _OUTPUT.search(owner.rpartition(".")[2]) and not _EMBEDDING.search(owner)

@@ -1,20 +1,33 @@
-"""Fitting a vocabulary to a model: which ids, how text is cut, and how it is padded."""
+"""Fitting a vocabulary to a model: which token has which id, and how text is cut into tokens."""
 
 import re
-import string
-from typing import Any
+from functools import lru_cache
+from typing import Any, get_args
 
-from seqviz.data.rules import Rules
+import regex
+
+from seqviz.data.rules import Cut, Rules
 from seqviz.data.tokenizer import Kind, Tokenizer
+from seqviz.data.words import UNSPACED
 from seqviz.errors import InputError
-from seqviz.formats.foreign.corrections import Ledger
-from seqviz.formats.foreign.vocabulary import Vocabulary
+from seqviz.formats.foreign.ledger import Ledger
+from seqviz.formats.foreign.vocabulary import SPECIAL, Vocabulary
 
 SPARE_IDS = 4
 """A model may have this many ids that its vocabulary does not name: padding, start, end and unknown."""
-_SPECIAL = re.compile(r"<.+>|\[.+\]|_+[A-Za-z]+_*|xx[a-z]+|PAD|UNK|SOS|BOS|EOS|OOV|")
-_UNKNOWN = re.compile(r"[<\[_]+(unk|unknown|oov)[>\]_]*|xxunk|(?-i:UNK|OOV)", re.IGNORECASE)
-_PADDING = re.compile(r"[<\[_]+pad(ding)?[>\]_]*|xxpad|(?-i:PAD)", re.IGNORECASE)
+MANY_WORDS = 500
+"""A vocabulary of this size would hold punctuation, had its maker kept any."""
+_WORD_CUTS: tuple[Cut, ...] = tuple(cut for cut in get_args(Cut) if cut not in ("character", "unspaced"))
+_KEEPING = ("word", "space", "symbols", "basic-english")  # these keep punctuation
+_ROLES = {
+    role: re.compile(rf"[<\[_]+({names})[>\]_]*|xx({names})|(?-i:{capitals})", re.IGNORECASE)
+    for role, names, capitals in [
+        ("unknown", "unk|unknown|oov", "UNK|OOV"),
+        ("padding", "pad|padding", "PAD"),
+        ("start", "s|sos|bos|start|cls", "SOS|BOS"),
+        ("end", "/s|eos|end|sep", "EOS"),
+    ]
+}
 
 
 def fits(vocabulary: Vocabulary, rows: int) -> bool:
@@ -22,71 +35,114 @@ def fits(vocabulary: Vocabulary, rows: int) -> bool:
     return vocabulary.open_ended or 0 <= spare <= SPARE_IDS or (0 < spare < min(64, rows / 10) and rows % 8 == 0)
 
 
-def tokenizer_for(vocabulary: Vocabulary, rows: int, masks_zero: bool | None, ledger: Ledger) -> Tokenizer:
-    names = _names(vocabulary, rows, bool(masks_zero), ledger)
-    ordinary = [name for name in names if not _SPECIAL.fullmatch(name)]
+@lru_cache(maxsize=8)
+def special_ids(names: tuple[str, ...]) -> dict[str, int]:
+    """The ids of those of "unknown", "padding", "start" and "end" that a vocabulary names."""
+    special = [(index, name) for index, name in enumerate(names) if SPECIAL.fullmatch(name)]
+    return {role: index for index, name in special[::-1] for role, form in _ROLES.items() if form.fullmatch(name)}
+
+
+def unnamed_ids(names: tuple[str, ...]) -> list[int]:
+    """The few ids at either end for which the vocabulary has no token."""
+    ends = dict.fromkeys([*range(len(names))[:SPARE_IDS], *range(len(names))[-SPARE_IDS:]])
+    return [index for index in ends if names[index] == f"<{index}>"]
+
+
+def checked_id(index: int | str, rows: int) -> int | None:
+    if isinstance(index, int) and index >= rows:
+        raise InputError(f"This model has no id {index}. Its ids run from 0 to {rows - 1}.")
+    return index if isinstance(index, int) else None
+
+
+def tokenizer_for(vocabulary: Vocabulary, rows: int, ledger: Ledger) -> Tokenizer:
+    """It neither pads nor marks the start and end; `padding.frame` adds that."""
+    if vocabulary.may_have_heading and len(vocabulary.tokens) == rows + 1:
+        vocabulary = vocabulary.without_heading()
+    names, stated = _names(vocabulary, rows, ledger), vocabulary.rules
     ledger.read(f"{len(vocabulary.tokens):,} tokens from {vocabulary.source}.")
-    stated = vocabulary.rules
-    unknown = next(
-        (i for i, n in enumerate(names) if (n == vocabulary.unknown if stated else _UNKNOWN.fullmatch(n))), None
-    )
+    if stated:
+        unknown = names.index(vocabulary.unknown) if vocabulary.unknown in names else None
+    else:
+        unknown = special_ids(names).get("unknown")
     if vocabulary.subwords:
         return Tokenizer(kind="subword", vocabulary=names, unknown=unknown, subwords=vocabulary.subwords, rules=stated)
 
-    doubt = "Judged from the vocabulary."
-    likely = vocabulary.kind or ("character" if all(len(name) == 1 for name in ordinary) else "word")
-    cut = ledger.choose("tokens", likely, None if vocabulary.kind or likely == "character" else doubt)
-    lower = stated.lowercase if stated else all(name == name.lower() for name in ordinary)
-    changes: dict[str, Any] = {"lowercase": ledger.choose("lowercase", lower, doubt if lower and not stated else None)}
-    if ledger.corrections.tokens:
-        changes["separators"] = string.whitespace if cut == "space" else None
-    if not stated and unknown is None:
-        ledger.assume("What is not in the vocabulary is skipped, as it has no token for the unknown.")
-        changes["skip_unknown"] = True
+    changes: dict[str, Any] = {"skip_unknown": True}
+    if stated:
+        cut = ledger.choose("tokens", vocabulary.kind)
+        changes |= {"cut": cut, "separators": None} if ledger.corrections.tokens else {}
+        changes["lowercase"] = ledger.choose("lowercase", stated.lowercase)
+        unknown = checked_id(ledger.choose("unknown_id", "none" if unknown is None else unknown), rows)
+    else:
+        cuts, lower = _evidence(names)
+        changes["cut"] = cut = _cut(("character",) if vocabulary.kind == "character" else cuts, ledger)
+        changes["lowercase"] = ledger.choose("lowercase", lower, (True, False))
+        if lower and ledger.choices["lowercase"].source == "file":
+            ledger.infer("Text is put in lower case, as the vocabulary has no capitals.")
+        unknown = checked_id(_unknown_id(names, unknown, ledger), rows)
     kind: Kind = "character" if cut == "character" else "word"
     return Tokenizer(kind=kind, vocabulary=names, unknown=unknown, rules=(stated or Rules()).replace(**changes))
 
 
-def _names(vocabulary: Vocabulary, rows: int, masks_zero: bool, ledger: Ledger) -> tuple[str, ...]:
+def _names(vocabulary: Vocabulary, rows: int, ledger: Ledger) -> tuple[str, ...]:
     """A token for each of the model's ids."""
     lowest, count = min(vocabulary.tokens), max(vocabulary.tokens) + 1
-    if not fits(vocabulary, rows) and (ledger.corrections.first_id is None or vocabulary.subwords):
-        ledger.choices["first_id"] = ledger.corrections.first_id
+    if not fits(vocabulary, rows) and (ledger.choose("first_id", None) is None or vocabulary.subwords):
         raise InputError(
             f"The model has {rows:,} ids, but {vocabulary.source} has {count:,}. Give the vocabulary that it was "
             "trained with; or, if this is the one, set first_id to the id of its first token."
         )
-    first = lowest
-    if not vocabulary.subwords:
-        unsure = not vocabulary.numbered and count < rows
-        doubt = f"The model has {rows:,} ids, and {vocabulary.source} lists {count:,} tokens." if unsure else None
-        first = ledger.choose("first_id", 1 if unsure and masks_zero else lowest, doubt)
+    if vocabulary.subwords:
+        first = lowest
+    elif vocabulary.numbered or count >= rows or _ROLES["padding"].fullmatch(vocabulary.tokens[0] or "PAD"):
+        first = ledger.choose("first_id", lowest, range(lowest, lowest + min(rows - count, SPARE_IDS) + 1))
+    else:
+        question = (
+            f"The model has {rows:,} ids, and {vocabulary.source} lists {count:,} tokens. "
+            f"Which id has the first, {vocabulary.tokens[0]!r:.40}?"
+        )
+        first = ledger.ask("first_id", "gates", question, range(min(rows - count, SPARE_IDS) + 1))
     names = tuple(vocabulary.tokens.get(index - first + lowest, f"<{index}>") for index in range(rows))
     if dropped := sum(index - lowest + first >= rows for index in vocabulary.tokens):
         ledger.leave_out(f"{dropped:,} tokens of {vocabulary.source} that lie past the model's last id.")
     return names
 
 
-def padded(
-    tokenizer: Tokenizer | None, rows: int, masks_zero: bool | None, steps: int | None, ledger: Ledger
-) -> Tokenizer | None:
-    """The tokenizer with the model's padding. `steps` is the length that the model was built for, if it has one."""
-    rules = (tokenizer.rules if tokenizer else None) or Rules()
-    likely = "masked" if masks_zero else rules.padding if rules.length else "none"
-    built = f"It was built for {steps} steps" if steps else "The file does not say"
-    doubt = f"{built}; a model that only ever saw padded text may answer differently without it."
-    padding = ledger.choose("padding", likely, doubt if likely == "none" else None)
-    if padding == "none":
-        return tokenizer and tokenizer.replace(rules=rules.replace(length=0))
-    names = tokenizer.vocabulary if tokenizer and masks_zero is None else ()
-    filler = next((index for index, name in enumerate(names) if _PADDING.fullmatch(name)), 0)
-    if padding == "masked":
-        ledger.read(f"Id {filler} is padding, which the model skips, so it is no step of an input.")
-        ids = Tokenizer(kind="word", vocabulary=tuple(map(str, range(rows))), unknown=None)
-        rules = rules if tokenizer else Rules(separators=string.whitespace + ",;")
-        return (tokenizer or ids).replace(rules=rules.replace(masked=True, filler=filler))
-    if tokenizer is None:
-        raise InputError("Only text is padded, and this model has no vocabulary. Give one, or pad the ids yourself.")
-    length = ledger.choose("length", rules.length or steps or 100, None if rules.length or steps else f"{built}.")
-    ledger.read(f"Text is cut or padded to {length} steps, with id {filler} {padding} it.")
-    return tokenizer.replace(rules=rules.replace(length=length, padding=padding, filler=filler))
+def _cut(plausible: tuple[Cut, ...], ledger: Ledger) -> Cut:
+    rare = () if plausible == ("character",) else _WORD_CUTS
+    if len(plausible) == 1:
+        return ledger.choose("tokens", plausible[0], rare)
+    return ledger.ask("tokens", "text", "How does your code cut text that is more than plain words?", plausible, rare)
+
+
+def _unknown_id(names: tuple[str, ...], named: int | None, ledger: Ledger) -> int | str:
+    usual: list[int | str] = list(dict.fromkeys(["none", 0, *unnamed_ids(names)]))
+    rare = [*usual, min(1, len(names) - 1), len(names) - 1]
+    if named is not None:
+        return ledger.choose("unknown_id", named, rare)
+    question = "Which id does your code give to what is not in the vocabulary? none skips it."
+    return ledger.ask("unknown_id", "text", question, usual, rare)
+
+
+@lru_cache(maxsize=4)
+def _evidence(names: tuple[str, ...]) -> tuple[tuple[Cut, ...], bool]:
+    """The cuts that could have made these tokens, and whether all are in lower case."""
+    words = [name for name in names if not SPECIAL.fullmatch(name)]
+    lower = all(word == word.lower() for word in words)
+    if all(len(word) == 1 for word in words):
+        return ("character",), lower
+    telling = [word for word in words if not (word.isascii() and word.isalpha())][:2000]
+    known, rules = dict.fromkeys(telling, 0), Rules()
+    broken = {
+        cut: sum([piece.form for piece in rules.pieces(word, known, cut)] != [word] for word in telling)
+        for cut in _WORD_CUTS
+    }
+    cuts = [cut for cut in _WORD_CUTS if broken[cut] == min(broken.values())]
+    if {".", ",", "!", "?"} & known.keys():
+        attached = any(word[:-1].isalpha() and word[-1] in ",!?" for word in telling)
+        cuts = ["space", "word"] if attached else ["word", *(cut for cut in cuts if cut not in ("word", "space"))]
+    elif len(words) >= MANY_WORDS:
+        cuts = [cut for cut in cuts if cut not in _KEEPING] or list(_WORD_CUTS)
+    if regex.search(f"[{UNSPACED}]", "".join(telling)):
+        cuts.append("unspaced")
+    return tuple(cuts), lower

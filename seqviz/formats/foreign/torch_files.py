@@ -18,7 +18,7 @@ from seqviz.formats.foreign.limits import Archive, check_entries, check_size
 from seqviz.formats.foreign.pickles import PickledObject
 
 Key = tuple[str, ...]
-_LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _FLOATS = {"Float": torch.float32, "Double": torch.float64, "Half": torch.float16, "BFloat16": torch.bfloat16}
 _SIZES = {"Long": 8, "Int": 4, "QInt32": 4, "Short": 2, "ComplexFloat": 8, "ComplexDouble": 16}
 _TRAINING = re.compile(r"optim|sched|^callbacks$|^loops$|criterion|^loss|metric|_hooks", re.IGNORECASE)
@@ -46,19 +46,24 @@ def from_safetensors(content: bytes) -> Saved:
     return saved
 
 
+def pickle_in(archive: Archive) -> str:
+    """The name of the pickle in one of PyTorch's archives; "" in any other."""
+    return min((member for member in archive.members if member.endswith("/data.pkl")), key=len, default="")
+
+
 def from_archive(archive: Archive, pickle: str) -> Saved:
     folder = pickle.removesuffix("data.pkl")
     if f"{folder}byteorder" in archive.members and archive.read(f"{folder}byteorder") != b"little":
         raise ValueError("it was saved on a big-endian machine")
     root = pickles.load(io.BytesIO(archive.read(pickle)), [])
-    return _Walk(lambda key: archive.read(f"{folder}data/{key}")).over(root)
+    return _Walk(lambda key: archive.read(f"{folder}data/{key}"), archive.limit).over(root)
 
 
-def from_stream(content: bytes) -> Saved:
+def from_stream(content: bytes, limit: int) -> Saved:
     """PyTorch's format before 1.6, a few pickles and then the storages; or any plain pickle."""
     file, stored = io.BytesIO(content), {}
     root = pickles.load(file)
-    if root == _LEGACY_MAGIC:
+    if root == LEGACY_MAGIC:
         references: list[tuple[Any, ...]] = []
         _, _, root, keys = (pickles.load(file, references) for _ in range(4))
         kinds = {_name(reference[2]): _kind(reference) for reference in references if reference[0] == "storage"}
@@ -68,7 +73,7 @@ def from_stream(content: bytes) -> Saved:
             stored[key] = file.read(min(size, len(content)))
             if len(stored[key]) < size:
                 raise ValueError("it ends too soon")
-    return _Walk(stored.__getitem__).over(root)
+    return _Walk(stored.__getitem__, limit).over(root)
 
 
 def _name(key: Any) -> str:
@@ -84,23 +89,23 @@ def _kind(reference: tuple[Any, ...]) -> str:
 class _Walk:
     """Collects what a pickle holds. Containers are entered once, however often they are referred to."""
 
-    def __init__(self, read: Callable[[str], bytes]) -> None:
+    def __init__(self, read: Callable[[str], bytes], limit: int) -> None:
         self.storage = cache(lambda key, dtype: torch.frombuffer(bytearray(read(key)), dtype=dtype))
         self.saved = Saved("PyTorch state dict")
         self.entered: set[int] = set()
-        self.bytes = 0
+        self.bytes, self.limit = 0, limit
 
     def over(self, root: Any) -> Saved:
         self.enter(root, ())
         return self.saved
 
     def enter(self, value: Any, key: Key) -> None:
-        if isinstance(value, str):
+        if isinstance(value, str) or (isinstance(value, float) and key[-1:] == ("eps",)):
             self.saved.plain[key] = value
         elif _is_tensor(value):
             if (tensor := self.tensor(value)) is not None:
                 self.bytes += 4 * tensor.numel()  # views may claim far more than is stored
-                check_size(self.bytes // 2, "Unpacked, this model")
+                check_size(self.bytes // 2, "Unpacked, this model", self.limit)
                 self.saved.tensors[key] = tensor
                 check_entries(len(self.saved.tensors))
         elif (
@@ -177,6 +182,5 @@ def _array(pickled: PickledObject) -> Tensor | None:
         fortran = order == "F"
     if dtype.arguments[0] not in ("f2", "f4", "f8") or 0 in shape:
         return None
-    data = data.arguments[0] if isinstance(data, PickledObject) else data  # protocol 2 spells bytes as text
-    values = np.frombuffer(data.encode("latin-1") if isinstance(data, str) else data, dtype.arguments[0])
+    values = np.frombuffer(pickles.raw_bytes(data), dtype.arguments[0])
     return torch.tensor(values.reshape(shape, order="F" if fortran else "C"))

@@ -1,17 +1,20 @@
 """From a chain of parts to the pieces of a `Network`: as much of it as can be rebuilt exactly."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from seqviz.errors import InputError, lookup
-from seqviz.formats.foreign.corrections import Ledger
+from seqviz.formats.foreign.ledger import Ledger
 from seqviz.formats.foreign.parts import (
     MAX_DIAGONAL,
     EmbeddingTable,
     Linear,
+    Mask,
     Nonlinearity,
     Part,
     Pooling,
@@ -19,12 +22,10 @@ from seqviz.formats.foreign.parts import (
     Unsupported,
     unreadable,
 )
+from seqviz.formats.foreign.recurrent import describe, settle
 from seqviz.nets.anatomy import ACTIVATIONS
-from seqviz.nets.architecture import Architecture, Dense, Direction, Embedding, Layer
-from seqviz.nets.cells import CELLS
+from seqviz.nets.architecture import Architecture, Dense, Embedding, Layer, Masking
 from seqviz.nets.network import Network
-
-OPPOSITE: dict[Direction, Direction] = {"forward": "backward", "backward": "forward"}
 
 
 class DenseLayer(NamedTuple):
@@ -34,24 +35,53 @@ class DenseLayer(NamedTuple):
     weight: Tensor
     bias: Tensor
     activation: str = "linear"
+    kind: str = "dense"
 
 
 @dataclass(frozen=True)
 class Wiring:
     table: EmbeddingTable | None
-    stack: list[Recurrent]
-    readout: str | None  # None if no layer pools the steps
-    head: list[DenseLayer]  # empty if it could not be rebuilt
+    mask_value: float | None  # of a model that reads numbers: a step that holds only this is padding
     obstacle: Unsupported | None  # what stands between the model's input and `stack`
+    stack: list[Recurrent]
+    readout: str | None = None  # None if no layer pools the steps
+    head: Sequence[DenseLayer] = ()  # empty if it could not be rebuilt
 
-    def network(self, inputs: str, readout: Any, headed: bool) -> Network:
+    @property
+    def rows(self) -> int:
+        """How many ids it has, if it reads tokens."""
+        return len(self.table.weight) if self.table else self.stack[0].inputs
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return tuple(layer for part in self.stack for layer in part.layers)
+
+    def outputs(self, features: Tensor) -> Tensor:
+        """What the head makes of `features`, before its last activation."""
+        for dense in self.head[:-1]:
+            features = ACTIVATIONS[dense.activation].apply(linear(features, dense.weight, dense.bias))
+        return linear(features, self.head[-1].weight, self.head[-1].bias)
+
+    def network(
+        self,
+        inputs: str,
+        readout: Any,
+        masking: Masking | None,
+        channels: tuple[str, ...] = (),
+        *,
+        headed: bool,
+        own: bool = True,
+    ) -> Network:
+        """Unless it has its `own` weights, it shares the file's."""
         width, head = self.stack[0].inputs, self.head if headed else []
         table = self.table.weight if self.table else torch.empty(width, 0)
         tied = inputs == "tokens" and bool(head) and torch.equal(head[-1].weight, table)
         architecture = Architecture(
             tables=(Embedding(rows=len(table), width=table.shape[1]),) if inputs == "tokens" else (),
             features=0 if inputs == "tokens" else width,
-            layers=tuple(layer for part in self.stack for layer in part.layers),
+            channels=channels,
+            masking=masking if masking and (masking.layers or inputs == "numbers") else None,  # else the tokenizer's
+            layers=self.layers,
             decoder=(),
             readout=readout,
             dense=tuple(Dense(units=len(dense.weight), activation=dense.activation) for dense in head[:-1]),
@@ -71,8 +101,8 @@ class Wiring:
         for index, dense in enumerate(head):
             where = "output" if index == len(head) - 1 else f"dense.{index}"
             weights |= {f"{where}.weight": dense.weight, f"{where}.bias": dense.bias}
-        own = {name: weights[name].clone(memory_format=torch.contiguous_format) for name in network.state_dict()}
-        network.load_state_dict(own, assign=True)
+        state = {name: weights[name].contiguous() for name in network.state_dict()}
+        network.load_state_dict({name: value.clone() for name, value in state.items()} if own else state, assign=True)
         return network.requires_grad_(False)
 
 
@@ -88,8 +118,9 @@ def pick(chains: list[list[Part]], ledger: Ledger) -> list[Part]:
     chain, joined = reach(next((name for name, part in named.items() if not part.handed), next(iter(named))))
     if len(named) == 1:
         return chain
-    doubt = None if len(joined) == len(named) else f"The file holds {', '.join(named)}, not all in one plain stack."
-    chosen = ledger.choose("layers", joined, doubt)
+    chosen = ledger.choose("layers", joined)
+    if others := [name for name in named if name not in chosen]:
+        ledger.leave_out(f"the layers {', '.join(others)}. Choose layers to see them instead.")
     chain, joined = reach(chosen[0])
     if chosen != joined[: len(chosen)]:
         raise InputError(f"In this file the stack that starts at {chosen[0]!r} is: {', '.join(joined)}. Choose those.")
@@ -104,53 +135,63 @@ def _is_cut(chain: list[Part]) -> bool:
 
 def wire(chain: list[Part], ledger: Ledger) -> Wiring:
     first = next(part for part in chain if isinstance(part, Recurrent))
-    table, before, obstacle = _front(chain[: chain.index(first)])
+    front = chain[: chain.index(first)]
+    table, mask_value, before, obstacle = _front(front)
     stack, rest = _stack(chain, first)
-    for linear in reversed(before):
-        stack[0] = _absorb(linear, stack[0])
+    for earlier in reversed(before):
+        stack[0] = _absorb(earlier, stack[0])
     if table and table.weight.shape[1] != stack[0].inputs:
         raise unreadable(first.name, f"it takes {stack[0].inputs} values, and {table.name!r} gives another number")
-    stack = _settle(stack, ledger)
+    stack = settle(stack, ledger)
     if table:
         ledger.read(f"{table.name}: an embedding of {len(table.weight):,} tokens × {table.weight.shape[1]}.")
     for part in stack:
-        ledger.read(f"{part.name}: {', then '.join(map(_describe, part.layers))}.")
+        ledger.read(f"{part.name}: {', then '.join(map(describe, part.layers))}.")
     if obstacle:
-        ledger.leave_out(f"{obstacle}, so the model takes the {stack[0].inputs} numbers that {first.name!r} reads.")
+        takes = f"the {stack[0].inputs} numbers that {first.name!r} reads"
+        ledger.leave_out(f"{obstacle}, so the model takes {takes}.")
+        if obstacle.keeps_shape and not isinstance(front[0], EmbeddingTable):
+            ledger.ask("inputs", "gates", f"seqviz cannot rebuild {obstacle}. Will you give {takes}?", ("numbers",))
     if first.handed:
-        ledger.assume(f"{first.name!r} starts from zero, though the model hands it a state.")
-    head = Unsupported(first.name, "its first state is unknown") if first.handed else _head(rest, stack[-1].width)
-    if isinstance(head, Unsupported):
-        ledger.leave_out(f"{head}, so there are gates and no prediction.")
-        return Wiring(table, stack, None, [], obstacle)
-    for dense in head[1]:
-        unsaid = dense.activation == "linear" or "dense_activation" in ledger.choices
-        activation = "" if unsaid else f", {dense.activation}"
-        ledger.read(f"{dense.name}: dense, {dense.weight.shape[1]} → {len(dense.weight):,}{activation}.")
-    if not head[1]:
+        question = f"{first.name!r} seems to start from a state that seqviz cannot rebuild. Start it from zero instead?"
+        if not ledger.ask("zero_state", "gates", question, (True,)):
+            raise unreadable(first.name, "its first state is not known")
+    rebuilt = Unsupported(first.name, "its first state is unknown") if first.handed else _head(rest, stack[-1].width)
+    if isinstance(rebuilt, Unsupported):
+        ledger.leave_out(f"{rebuilt}, so there are gates and no prediction.")
+        return Wiring(table, mask_value, obstacle, stack)
+    readout, head = rebuilt
+    for dense in head:
+        unsaid = dense.activation == "linear" or "head" in ledger.choices
+        if dense.kind == "dense":
+            sizes = f"{dense.weight.shape[1]} → {len(dense.weight):,}"
+            ledger.read(f"{dense.name}: dense, {sizes}{'' if unsaid else f', {dense.activation}'}.")
+    if not head:
         ledger.read("No output layer, so there are gates and no prediction.")
-    return Wiring(table, stack, *head, obstacle)
+    return Wiring(table, mask_value, obstacle, stack, readout, head)
 
 
-def _front(parts: list[Part]) -> tuple[EmbeddingTable | None, list[Linear], Unsupported | None]:
-    """The embedding, the linear layers that follow it, and the last thing that stands in the way of both."""
-    table, before, obstacle = None, list[Linear](), None
+def _front(parts: list[Part]) -> tuple[EmbeddingTable | None, float | None, list[Linear], Unsupported | None]:
+    """The embedding, the value that masks numbers, the linear layers that follow, and the last thing in the way."""
+    table, mask_value, before, obstacle = None, None, list[Linear](), None
     for index, part in enumerate(parts):
-        if isinstance(part, EmbeddingTable) and index == 0:
-            table = part
+        if isinstance(part, EmbeddingTable) and all(isinstance(earlier, Mask) for earlier in parts[:index]):
+            table, mask_value = part, None  # an embedding hands on no mask but its own
+        elif isinstance(part, Mask) and index == 0:
+            mask_value = part.value
+        elif isinstance(part, Mask) and table and not before and not (table.weight[1:] == part.value).all(1).any():
+            table = replace(table, masks_zero=bool((table.weight[0] == part.value).all()))
         elif isinstance(part, Linear):
             before.append(part)
         else:
-            table, before, obstacle = None, [], _as_unsupported(part)
-    return table, [] if obstacle else before, obstacle
+            table, mask_value, before, obstacle = None, None, [], _as_unsupported(part)
+    return table, mask_value, [] if obstacle else before, obstacle
 
 
 def _as_unsupported(part: Part) -> Unsupported:
-    return (
-        part
-        if isinstance(part, Unsupported)
-        else Unsupported(part.name, part.function if isinstance(part, Nonlinearity) else "")
-    )
+    if isinstance(part, Nonlinearity):
+        return Unsupported(part.name, part.function, keeps_shape=part.function == "layer_norm")
+    return part if isinstance(part, Unsupported) else Unsupported(part.name)
 
 
 def _stack(chain: list[Part], first: Recurrent) -> tuple[list[Recurrent], list[Part]]:
@@ -171,66 +212,14 @@ def _stack(chain: list[Part], first: Recurrent) -> tuple[list[Recurrent], list[P
         stack, rest = [*stack, above], rest[gap + 1 :]
 
 
-def _absorb(linear: Linear, layer: Recurrent) -> Recurrent:
+def _absorb(dense: Linear, layer: Recurrent) -> Recurrent:
     """W·(A·x + c) + b is (W·A)·x + (W·c + b), so the gates stay what they were."""
-    shift = torch.zeros(len(linear.weight)) if linear.bias is None else linear.bias
+    shift = torch.zeros(len(dense.weight)) if dense.bias is None else dense.bias
     lowest = tuple(
-        t | {"weight_ih": t["weight_ih"] @ linear.weight, "bias_ih": t["bias_ih"] + t["weight_ih"] @ shift}
+        t | {"weight_ih": t["weight_ih"] @ dense.weight, "bias_ih": t["bias_ih"] + t["weight_ih"] @ shift}
         for t in layer.tensors[0]
     )
     return replace(layer, tensors=(lowest, *layer.tensors[1:]))
-
-
-def _settle(stack: list[Recurrent], ledger: Ledger) -> list[Recurrent]:
-    """Apply the corrections of the recurrent layers: to those that the file is silent on, or else to all."""
-    for name in ("activation", "gate_activation", "reset_after", "backward"):
-        fitting = [part for part in stack if _setting(part.layers[0], name) is not None]
-        silent = [part for part in fitting if name in part.unstated]
-        if not fitting:
-            continue
-        doubt = "The file does not say." if silent else None
-        value = ledger.choose(name, _setting((silent or fitting)[0].layers[0], name), doubt)
-        if getattr(ledger.corrections, name) is not None:
-            stack = [
-                replace(part, layers=tuple(_corrected(layer, name, value) for layer in part.layers))
-                if part in (silent or fitting)
-                else part
-                for part in stack
-            ]
-    return stack
-
-
-def _setting(layer: Layer, name: str) -> str | bool | None:
-    """None if the layer has no such setting."""
-    return {
-        "activation": layer.activation,
-        "gate_activation": layer.gate_activation if CELLS[layer.cell].memory else None,
-        "reset_after": {"gru": True, "gru-reset-before": False}.get(layer.cell),
-        "backward": layer.directions[0] == "backward",
-    }[name]
-
-
-def _corrected(layer: Layer, name: str, value: object) -> Layer:
-    if value == _setting(layer, name):
-        return layer
-    if name == "reset_after":
-        return layer.replace(cell="gru" if value else "gru-reset-before")
-    if name == "backward":
-        return layer.replace(directions=tuple(OPPOSITE[direction] for direction in layer.directions))
-    return layer.replace(**{name: value})
-
-
-def _describe(layer: Layer) -> str:
-    details = {
-        "both directions": len(layer.directions) == 2,
-        "backward": layer.directions == ("backward",),
-        "reset before the weights": _setting(layer, "reset_after") is False,
-        f"projected to {layer.projection}": layer.projection,
-        layer.activation: layer.activation != "tanh",
-        f"{layer.gate_activation} gates": layer.gate_activation != "sigmoid",
-    }
-    listed = ", ".join(text for text, holds in details.items() if holds)
-    return f"{CELLS[layer.cell].title} of {layer.units}" + (f" ({listed})" if listed else "")
 
 
 def _head(parts: list[Part], width: int) -> tuple[str | None, list[DenseLayer]] | Unsupported:
@@ -241,11 +230,12 @@ def _head(parts: list[Part], width: int) -> tuple[str | None, list[DenseLayer]] 
             readout = part.readout
         elif isinstance(part, Linear) and part.weight.shape[1] == width:
             width = len(part.weight)
-            head.append(DenseLayer(part.name, part.weight, torch.zeros(width) if part.bias is None else part.bias))
+            bias = torch.zeros(width) if part.bias is None else part.bias
+            head.append(DenseLayer(part.name, part.weight, bias, kind=part.kind))
         elif isinstance(part, Nonlinearity) and head and head[-1].activation == "linear":
             head[-1] = head[-1]._replace(activation=part.function)
         elif isinstance(part, Nonlinearity) and width <= MAX_DIAGONAL:
-            head.append(DenseLayer(part.name, torch.eye(width), torch.zeros(width), part.function))
+            head.append(DenseLayer(part.name, torch.eye(width), torch.zeros(width), part.function, "activation"))
         else:
             return _as_unsupported(part)
     for dense in head:

@@ -1,0 +1,136 @@
+"""Vocabularies in files: text, tables, JSON and pickles."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from seqviz.data.tables import decode
+from seqviz.errors import InputError
+from seqviz.formats.foreign import pickles, torch_files
+from seqviz.formats.foreign.limits import MAX_TEXT_BYTES, Archive, check_size
+from seqviz.formats.foreign.pickles import PickledObject
+from seqviz.formats.foreign.vocabulary import SPECIAL, Vocabulary, from_data, listed, numbered
+
+PICKLES = (".pkl", ".pickle", ".p", ".pt", ".pth")
+_NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?(e-\d+)?", re.ASCII)
+_HEADING = re.compile(r"(token|word|term|char|character|symbol)s?|vocab(ulary)?|itos|text|0", re.IGNORECASE)
+
+
+def from_file(content: bytes, name: str, limit: int = MAX_TEXT_BYTES) -> Vocabulary:
+    check_size(len(content), name, limit)
+    if not content.strip():
+        raise InputError(f"{name} is empty. Give one token on each line, or JSON.")
+    if name.lower().endswith(PICKLES) or content.startswith((b"\x80", b"PK\x03\x04")):
+        return from_data(_unpickled(content, name, limit), name)
+    try:
+        text = decode(content, name)
+    except InputError:
+        raise InputError(f"{name} is not a text file. Give one token on each line, or JSON, in UTF-8.") from None
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        if name.lower().endswith(".json"):
+            raise InputError(f"{name} is not valid JSON ({error}). Save it again.") from None
+        return _from_text(text, name)
+    return from_data(data, name) if isinstance(data, str | list | dict) else _from_text(text, name)
+
+
+def _unpickled(content: bytes, name: str, limit: int) -> Any:
+    """What `pickle.dump` or `torch.save` wrote, as data. Nothing in it runs."""
+    try:
+        if content.startswith(b"PK"):
+            archive = Archive(content, limit)
+            content = archive.read(torch_files.pickle_in(archive))
+        file = io.BytesIO(content)
+        root = pickles.load(file, [])
+        if root == torch_files.LEGACY_MAGIC:
+            _, _, root = (pickles.load(file, []) for _ in range(3))
+    except InputError:
+        raise
+    except Exception:  # a damaged pickle can fail in any way
+        raise InputError(f"{name} is damaged, or is not a pickle. Give one token on each line, or JSON.") from None
+    root = _attributes(root)
+    if isinstance(root, dict) and len(root) < 100:  # a few named things, one of which may be the vocabulary
+        return {key: _attributes(value) for key, value in root.items()}
+    return root
+
+
+def _attributes(value: Any) -> Any:
+    """An object as the mapping of its attributes; Keras's tokenizer as its JSON would have it."""
+    if not isinstance(value, PickledObject):
+        return value
+    if isinstance(value.state, dict) and value.name.endswith("Tokenizer") and "filters" in value.state:
+        return {"class_name": "Tokenizer", "config": value.state}
+    return value.items or value.state
+
+
+def _from_text(text: str, name: str) -> Vocabulary:
+    """One token on each line, perhaps beside its id or its count; or an alphabet, written out."""
+    body = text.rstrip("\n")
+    if set(body[1::2]) == {"\n"}:  # a character on each line, and the new line may be one of them
+        return listed(list(body[::2]), name)
+    if len(set(body)) == len(body):
+        return listed(list(body), name)
+    lines = re.sub(r"(\n\s{2,})+$", "", body).split("\n")
+    if len(lines) == 1:
+        return listed(body.split() if body.count(" ") > 1 else list(body), name)
+    for separator in "\t,;| ":
+        if vocabulary := _from_columns(_rows(lines, separator), name):
+            return vocabulary
+    if "" in lines[1:]:  # the first may be: it is Keras's padding token
+        raise InputError(f"Line {lines.index('', 1) + 1} of {name} is empty, so later ids are unsure. Remove it.")
+    return _from_one_column(lines, name)
+
+
+def _from_one_column(lines: list[str], name: str) -> Vocabulary:
+    is_table = name.lower().endswith((".csv", ".tsv"))
+    if is_table:
+        with suppress(csv.Error):
+            rows = list(csv.reader((f"{line}\n" for line in lines), delimiter="\t", strict=True))
+            lines = [row[0] for row in rows] if {len(row) for row in rows} == {1} else lines
+    tokens = [line.strip() or line for line in lines]
+    above_special = len(tokens) > 1 and not SPECIAL.fullmatch(tokens[0]) and SPECIAL.fullmatch(tokens[1])
+    named_as_column = _HEADING.fullmatch(tokens[0]) and not (tokens[0] == "0" and "1" in tokens[:2])
+    if (is_table and (named_as_column or above_special)) or (named_as_column and above_special):
+        return listed(tokens[1:], name)
+    return replace(listed(tokens, name), may_have_heading=is_table or bool(named_as_column))
+
+
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    """Quotation marks are tokens too, so they count as quoting only where all of them pair up as CSV's do."""
+    rows = [list(filter(None, line.split(" "))) if separator == " " else line.split(separator) for line in lines]
+    if separator != " " and any(cell.startswith('"') and cell != '""' for row in rows for cell in row):
+        with suppress(csv.Error):
+            quoted = list(csv.reader((f"{line}\n" for line in lines), delimiter=separator, strict=True))
+            # Marks on different lines are no pair if each line is already a whole row.
+            whole = len({len(row) for row in rows if any(row)}) == 1
+            rows = rows if whole and len(quoted) < len(rows) else quoted
+    return [[cell.strip() or cell for cell in row] for row in rows if any(map(str.strip, row))]
+
+
+def _from_columns(rows: list[list[str]], name: str) -> Vocabulary | None:
+    width = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))[0]
+    columns = [[row[index] if index < len(row) else "" for row in rows] for index in range(min(width, 20))]
+    columns = [column for column in columns if sum(map(bool, column)) > len(rows) / 2]
+    numeric = [column for column in columns if sum(bool(_NUMBER.fullmatch(c)) for c in column) > len(rows) / 2]
+    words = next((column for column in columns if column not in numeric), None)
+    if not numeric or words is None:
+        return None
+    top = next(index for index, cell in enumerate(numeric[0]) if _NUMBER.fullmatch(cell))  # below any heading
+    named = [column for column in numeric if top and column[top - 1].lower() in ("id", "idx", "index", "token_id")]
+    if len(numeric) > 1 and not named:
+        raise InputError(f'{name} has several columns of numbers. Put "id" above the one that holds the ids.')
+    tokens, cells = words[top:], (named or numeric)[0][top:]
+    for row, cell in zip(rows[top:], cells, strict=True):
+        if not _NUMBER.fullmatch(cell):
+            raise InputError(f"The row {' '.join(row)!r:.60} of {name} has no number, as the others do. Fix it.")
+    in_order, values = listed(tokens, name), [float(cell.replace(",", ".")) for cell in cells]
+    falling = values == sorted(values, reverse=True) and values != list(range(len(values)))[::-1]
+    if not named and (falling or min(values) < 0):  # counts or scores, commonest first
+        return in_order
+    return numbered(list(zip(map(int, values), tokens, strict=True)), name)
