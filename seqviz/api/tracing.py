@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from torch import nn
-
 from seqviz.api.loading import load
 from seqviz.errors import InputError, unknown
 from seqviz.model import Model
+from seqviz.tasks.reading import is_batch
 from seqviz.tracing.edits import Clamp, indices
-from seqviz.tracing.modules import trace_module
+from seqviz.tracing.isolation import Function, as_arguments
+from seqviz.tracing.recording import record_module
 from seqviz.tracing.trace import Trace
 
 
 def trace(
-    model: Model | nn.Module | str | os.PathLike[str],
+    model: Model | Function | str | os.PathLike[str],
     given: Any,
     *,
     example: int = 0,
@@ -26,26 +26,21 @@ def trace(
 ) -> Trace:
     """Every gate and state of `model` as it reads one sequence.
 
-    A seqviz model (or its name or path) takes text, token ids or a (steps, features) array. Any other PyTorch module
-    takes what its `forward` does: a tensor, a tuple of arguments or a dict of keyword arguments. `example` picks the
+    A seqviz model (or its name or path) takes text, token ids or a (steps, features) array. Any PyTorch module or other
+    callable takes its own input: a tensor, a tuple of arguments or a dict of keyword arguments. `example` picks the
     sequence from a batch, and `tokens` names the steps.
     """
-    if isinstance(model, nn.Module):
+    if callable(model):
         if options:
             raise unknown("option for a PyTorch module", next(iter(options)), ["example", "edits", "tokens"])
-        return trace_module(model, given, edits, example, tokens)
+        return record_module(model, *as_arguments(given, model), edits, example=example).trace(example, tokens)
     if not isinstance(model, Model | str | os.PathLike):
         raise InputError(
-            f"Cannot trace a {type(model).__name__}. Give a seqviz model, a PyTorch module, or a saved model's path."
+            f"Cannot trace a {type(model).__name__}. Give a seqviz model or its path, or a PyTorch module or function."
         )
     model = model if isinstance(model, Model) else load(model)
-    batch = given if _is_batch(given, model) else [given]
-    found = model.trace(batch[indices([example], len(batch), "example")[0]], edits, **options)
-    if tokens is not None and len(tokens) != len(found.tokens):
-        raise InputError(f"There are {len(tokens)} tokens for {len(found.tokens)} steps. Give one for each.")
-    return found if tokens is None else replace(found, tokens=[str(token) for token in tokens])
-
-
-def _is_batch(given: Any, model: Model) -> bool:
-    """An array with one more axis than a sequence has."""
-    return bool(getattr(given, "ndim", 0) == (2 if len(model.network.architecture.tables) == 1 else 3))
+    batch = given if is_batch(given, model.network.architecture) else [given]
+    recorded = model.trace(batch[indices([example], len(batch), "example")[0]], edits, **options)
+    if tokens is not None and len(tokens) != len(recorded.tokens):
+        raise InputError(f"There are {len(tokens)} tokens for {len(recorded.tokens)} steps. Give one for each.")
+    return recorded if tokens is None else replace(recorded, tokens=[str(token) for token in tokens])

@@ -10,8 +10,6 @@ from torch import Tensor
 
 from seqviz.errors import InputError
 from seqviz.nets.anatomy import spread
-from seqviz.nets.network import Site
-from seqviz.nets.scan import StepTap
 
 
 @dataclass(frozen=True)
@@ -52,18 +50,3 @@ def indices(chosen: Sequence[int], count: int, what: str) -> list[int]:
         if not isinstance(index, int) or not 0 <= index < count:
             raise InputError(f"There is no {what} {index!r}. They are numbered from 0 to {count - 1}.")
     return list(found)
-
-
-def tap_for(edits: Sequence[Clamp], site: Site) -> StepTap:
-    """The tap that applies `edits` to one layer and direction."""
-    chosen = [None if edit.steps is None else torch.tensor(np.ravel(edit.steps), dtype=torch.int64) for edit in edits]
-
-    def tap(read: int, name: str, values: Tensor) -> Tensor:
-        for edit, steps in zip(edits, chosen, strict=True):
-            if edit.signal == name:
-                step = site.start + (read if site.direction == "forward" else site.lengths - 1 - read)
-                rows = torch.ones_like(step, dtype=torch.bool) if steps is None else torch.isin(step, steps)
-                values = edit.apply(values, rows)
-        return values
-
-    return tap

@@ -232,7 +232,7 @@ def test_a_seqviz_model_takes_a_batch_too():
 @pytest.mark.parametrize(
     ("module", "options", "message"),
     [
-        (nn.Linear(3, 3), {}, "holds no nn.RNN"),
+        (nn.Linear(3, 3), {}, "no recurrence in Linear"),
         (Around(lambda self, x: x, rnn=nn.GRU(3, 3)), {}, "No recurrent layer"),
         (nn.GRU(4, 3), {}, "failed on this input"),
         (nn.GRU(3, 3), {"example": 2}, "no example 2"),

@@ -1,0 +1,105 @@
+"""What a function's bytecode says of its loops and assignments. It needs no source file, so it works at a prompt."""
+
+import dis
+import linecache
+from functools import lru_cache
+from itertools import takewhile
+from pathlib import Path
+from types import CodeType
+from typing import NamedTuple
+
+import torch
+
+from seqviz.nets.anatomy import SourceLine
+
+_LIBRARIES = tuple(str(Path(file).parent / "_")[:-1] for file in (torch.__file__, __file__))
+_STORES = ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL", "STORE_ATTR")
+
+
+class LoopBody(NamedTuple):
+    """The offsets of a loop's instructions."""
+
+    first: int
+    last: int
+    variable: str | None = None  # one that only the loop itself assigns
+
+
+class Bytecode:
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self.is_library = code.co_filename.startswith(_LIBRARIES)  # its variables are not the author's
+        self.instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+        self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
+        self._nests: dict[tuple[LoopBody, ...], tuple[LoopBody, ...]] = {}
+
+    def offset(self, lasti: int) -> int:
+        """Of the instruction that a frame is at. Its `f_lasti` shifts a little as the interpreter specialises calls."""
+        index = max((at for at, each in enumerate(self.instructions) if each.offset <= lasti), default=0)
+        return self.instructions[index + (self.instructions[index].opname == "PRECALL")].offset
+
+    def loops_around(self, offset: int) -> tuple[LoopBody, ...]:
+        """Outermost first. Equal results are one object."""
+        nest = tuple(body for body in self.loops if body.first <= offset <= body.last)
+        return self._nests.setdefault(nest, nest)
+
+    def assigned_after(self, offset: int) -> list[str]:
+        """The variables that are assigned from here on, in order."""
+        return [name for each in self.instructions if each.offset > offset for name in _assigned(each)]
+
+    def line(self, offset: int, variable: str | None = None) -> SourceLine:
+        """The expression at `offset` on one line, from the assignment to `variable` if that is where it ends."""
+        here, *later = (each for each in self.instructions if each.offset >= offset)
+        first, last = _lines(here)
+        stored = next((each for each in later if variable in _assigned(each)), None)
+        if stored and 0 < first - _lines(stored)[0] <= 8:
+            first = _lines(stored)[0]
+        text = ""
+        for number in range(first, last + 8):
+            text = f"{text} {linecache.getline(self.code.co_filename, number).strip()}".strip()
+            if number >= last and text.count("(") <= text.count(")"):
+                break
+        return SourceLine(self.code.co_filename, first, text.replace("( ", "(").replace(" )", ")"))
+
+    def _for_loops(self) -> list[LoopBody]:
+        loops = []
+        for head in self.instructions:
+            if head.opname == "FOR_ITER":
+                body = [each for each in self.instructions if head.offset < each.offset < head.argval]
+                targets = takewhile(lambda each: each.opname.startswith(("UNPACK", *_STORES)), body)
+                assigned = [name for each in body for name in _assigned(each)]
+                own = [name for each in targets for name in _assigned(each) if assigned.count(name) == 1]
+                loops.append(LoopBody(head.offset, head.argval - 1, own[0] if own else None))
+        return loops
+
+    def _while_loops(self) -> list[LoopBody]:
+        loops: list[LoopBody] = []
+        for jump in self.instructions:
+            if "BACKWARD" not in jump.opname or "NO_INTERRUPT" in jump.opname:
+                continue
+            target = next(each for each in self.instructions if each.offset >= jump.argval)
+            if target.opname != "FOR_ITER":
+                body = LoopBody(target.offset, jump.offset)
+                if loops and loops[-1].first <= body.first <= loops[-1].last:  # a `continue` made the earlier one
+                    body = body._replace(first=loops.pop().first)
+                loops.append(body)
+        return loops
+
+
+@lru_cache(maxsize=1024)
+def bytecode_of(code: CodeType, file: str) -> Bytecode:
+    """`file` is part of the key, since equal code may come from two of a notebook's cells."""
+    return Bytecode(code)
+
+
+def _assigned(instruction: dis.Instruction) -> tuple[str, ...]:
+    if not instruction.opname.startswith(_STORES):
+        return ()
+    if isinstance(instruction.argval, str):
+        return (instruction.argval,)
+    names: tuple[str, ...] = instruction.argval  # two instructions in one, from Python 3.13
+    return names[: instruction.opname.count("STORE")]
+
+
+def _lines(instruction: dis.Instruction) -> tuple[int, int]:
+    positions = instruction.positions or dis.Positions()
+    return positions.lineno or 0, positions.end_lineno or 0

@@ -1,0 +1,186 @@
+"""Where a running program is: in which calls, and in which iteration of which loops."""
+
+from collections.abc import Sized
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+from torch import nn
+
+from seqviz.tracing.bytecode import Bytecode, LoopBody, bytecode_of
+
+_PLUMBING = {id(nn.Module._wrapped_call_impl.__code__), id(nn.Module._call_impl.__code__)}
+_CONTENTS = ("_parameters", "_modules", "_buffers")
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """A function, as called from one position and on one module. It lasts from call to call and from run to run."""
+
+    bytecode: Bytecode
+    caller: "Position | None" = None
+    module: nn.Module | None = None
+    positions: dict[int, "Position"] = field(default_factory=dict)
+
+    def position(self, lasti: int) -> "Position":
+        offset = self.bytecode.offset(lasti)
+        if offset not in self.positions:
+            self.positions[offset] = Position(self, offset, self.bytecode.loops_around(offset))
+        return self.positions.setdefault(lasti, self.positions[offset])
+
+    def path(self) -> list["Scope"]:
+        """From the outermost call to this one."""
+        return [*self.caller.scope.path(), self] if self.caller else [self]
+
+
+@dataclass(eq=False, slots=True)
+class Position:
+    """One instruction of a scope."""
+
+    scope: Scope
+    offset: int
+    bodies: tuple[LoopBody, ...]
+    callees: dict[tuple[int, int], Scope] = field(default_factory=dict)
+    ops: dict[Any, Any] = field(default_factory=dict)  # the tape's, by operation
+
+    def path(self) -> list["Position"]:
+        return [*self.scope.caller.path(), self] if self.scope.caller else [self]
+
+    def callee(self, frame: FrameType) -> Scope:
+        code = frame.f_code
+        module = frame.f_locals.get("self") if code.co_argcount and code.co_varnames[0] == "self" else None
+        # A module without weights may be made anew at every step, as in `nn.Sigmoid()(x)`.
+        if not (isinstance(module, nn.Module) and any(map(vars(module).get, _CONTENTS))):
+            module = None
+        key = id(code), id(module)
+        if key not in self.callees:
+            self.callees[key] = Scope(bytecode_of(code, code.co_filename), self, module)
+        return self.callees[key]
+
+
+@dataclass(eq=False, slots=True)
+class Loop:
+    """One run of a loop. Its iterations are stretches of the tape."""
+
+    scope: Scope
+    body: LoopBody
+    level: int  # how many loops are around it
+    starts: list[int]
+    first_value: Any  # of its variable
+    value: Any
+    end: int = 0
+    inner: list["Loop"] = field(default_factory=list)
+
+    @property
+    def key(self) -> tuple[Scope, LoopBody]:
+        """The same for every run of this loop."""
+        return self.scope, self.body
+
+    def iterations(self) -> list[range]:
+        return list(map(range, self.starts, [*self.starts[1:], self.end]))
+
+
+Place = tuple[tuple[Loop, int], ...]
+"""The loops that are running, outermost first, each with its iteration's number."""
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    frame: FrameType
+    scope: Scope
+    place: Place
+    offset: int = -1
+    bodies: tuple[LoopBody, ...] = ()
+    loops: list[Loop] = field(default_factory=list)
+
+
+class CallStack:
+    """Follows the Python stack from one tensor operation to the next."""
+
+    def __init__(self, root: FrameType, scope: Scope, tape: Sized) -> None:
+        self.tape = tape
+        self.frames = [Frame(root, scope, ())]
+        self.by_frame = {root: self.frames[0]}
+        self.loops: list[Loop] = []  # the outermost ones
+        self.met_hidden_loop = False  # such as `reduce`, too late for its first iteration
+
+    def locate(self, frame: FrameType) -> Position:
+        top = self.frames[-1]
+        return self._advance(top if frame is top.frame else self._enter(frame))
+
+    def close(self) -> None:
+        self._return_to(self.frames[0])
+        self.frames, self.by_frame = [], {}
+
+    def _enter(self, innermost: FrameType) -> Frame:
+        entered, frame = [], innermost
+        while frame not in self.by_frame:
+            if id(frame.f_code) not in _PLUMBING:
+                entered.append(frame)
+            frame = frame.f_back or self.frames[0].frame
+        top = self._return_to(self.by_frame[frame])
+        for frame in reversed(entered):
+            scope = self._advance(top, calls=True).callee(frame)
+            top = self.by_frame[frame] = Frame(frame, scope, top.place)
+            self.frames.append(top)
+        return top
+
+    def _return_to(self, caller: Frame) -> Frame:
+        while self.frames[-1] is not caller:
+            left = self.frames.pop()
+            del self.by_frame[left.frame]
+            if left.loops:
+                self._leave_loops(left, 0)
+        return caller
+
+    def _advance(self, top: Frame, calls: bool = False) -> Position:
+        lasti = top.frame.f_lasti
+        position = top.scope.positions.get(lasti) or top.scope.position(lasti)
+        if position.offset <= top.offset or (position.bodies is not top.bodies and position.bodies != top.bodies):
+            self._follow_loops(top, position, calls)
+        top.offset = position.offset
+        return position
+
+    def _follow_loops(self, top: Frame, position: Position, calls: bool) -> None:
+        """The frame has jumped back, or into or out of a loop."""
+        variables = top.frame.f_locals
+        shared = 0
+        while shared < min(len(top.loops), len(position.bodies)) and top.loops[shared].body == position.bodies[shared]:
+            shared += 1
+        repeated = None
+        if position.offset <= top.offset:
+            repeated = _repeated(top.loops[:shared], variables, jumped=position.offset < top.offset)
+            if repeated is None and calls and position.offset == top.offset:
+                position.bodies += (LoopBody(position.offset, position.offset),)
+                self.met_hidden_loop = True
+        self._leave_loops(top, shared if repeated is None else repeated + 1)
+        if repeated is not None:
+            loop = top.loops[-1]
+            top.place = (*top.place[:-1], (loop, len(loop.starts)))
+            loop.starts.append(len(self.tape))
+            loop.value = variables.get(loop.body.variable or "")
+        for body in position.bodies[len(top.loops) :]:
+            value = variables.get(body.variable or "")
+            loop = Loop(top.scope, body, len(top.place), [len(self.tape)], value, value)
+            (top.place[-1][0].inner if top.place else self.loops).append(loop)
+            top.loops.append(loop)
+            top.place = (*top.place, (loop, 0))
+        top.bodies = position.bodies
+
+    def _leave_loops(self, top: Frame, remaining: int) -> None:
+        while len(top.loops) > remaining:
+            loop = top.loops.pop()
+            loop.end, loop.value, loop.first_value = len(self.tape), None, None
+            top.place = top.place[:-1]
+
+
+def _repeated(loops: list[Loop], variables: dict[str, Any], jumped: bool) -> int | None:
+    """Which of a frame's nested loops has begun another iteration. No operation need have run between their heads."""
+    for index, loop in enumerate(loops):
+        inner = loops[index + 1] if index + 1 < len(loops) else None
+        if loop.body.variable:
+            if variables.get(loop.body.variable) is not loop.value:
+                return index
+        elif inner is None or (inner.body.variable and variables.get(inner.body.variable) is inner.first_value):
+            return index
+    return len(loops) - 1 if loops and jumped else None

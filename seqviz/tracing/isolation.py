@@ -1,0 +1,167 @@
+"""Calling somebody's module or function, and leaving everything as it was."""
+
+import copy
+import functools
+import inspect
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+from torch.utils._pytree import tree_map
+
+from seqviz.errors import InputError
+
+Function = Callable[..., Any]
+"""A module, a method, a function or any other callable."""
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+def name_of(function: Function) -> str:
+    if isinstance(function, functools.partial):
+        return name_of(function.func)
+    if inspect.ismethod(function):
+        return f"{type(function.__self__).__name__}.{function.__name__}"
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+
+
+def modules_of(function: Function) -> dict[nn.Module, str]:
+    """Every module that `function` is, belongs to or refers to, with its name there."""
+    modules: dict[nn.Module, str] = {}
+    for prefix, root in _reachable(function):
+        if isinstance(root, nn.Module):
+            for name, module in root.named_modules(prefix=prefix):
+                modules.setdefault(module, name.replace("_orig_mod.", ""))
+    return modules
+
+
+def _reachable(value: Any, name: str = "", depth: int = 3) -> Iterator[tuple[str, Any]]:
+    """`value`, and what it holds: a method's object, a function's variables, an object's attributes."""
+    yield name, value
+    if isinstance(value, nn.Module | Tensor | type) or inspect.ismodule(value) or not depth:
+        return
+    held: Mapping[str, Any]
+    if inspect.ismethod(value):
+        held = {"": value.__self__}
+    elif isinstance(value, functools.partial):
+        held = {"": value.func, **{str(index): item for index, item in enumerate(value.args)}, **value.keywords}
+    elif inspect.isfunction(value):
+        variables = inspect.getclosurevars(value)
+        defaults = {str(index): item for index, item in enumerate(value.__defaults__ or ())}
+        held = {**variables.globals, **variables.nonlocals, **defaults}
+    elif isinstance(value, list | tuple):
+        held = {f"{name}.{index}": item for index, item in enumerate(value) if isinstance(item, nn.Module)}
+    elif isinstance(value, dict):
+        held = {f"{name}.{key}": item for key, item in value.items() if isinstance(item, nn.Module)}
+    else:
+        held = getattr(value, "__dict__", {})
+    for key, item in list(held.items()):
+        yield from _reachable(item, key, depth - 1)
+
+
+@contextmanager
+def isolated(function: Function, grad: bool = False) -> Iterator[None]:
+    """Inside, its modules are in evaluation mode and uncompiled. What they note or draw at random is undone.
+
+    Each works on a scratch copy of its attributes, so there is nothing to put back but the originals.
+    """
+    modules = modules_of(function)
+    agent = function.__self__ if inspect.ismethod(function) else function
+    has_attributes = hasattr(agent, "__dict__") and not isinstance(agent, nn.Module | type | functools.partial)
+    with ExitStack() as undo:
+        for owner in [*modules, *[agent] * has_attributes]:
+            undo.callback(object.__setattr__, owner, "__dict__", vars(owner))
+            object.__setattr__(owner, "__dict__", _scratch(owner))
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
+        undo.enter_context(torch.random.fork_rng(devices=[]))
+        for device in {weight.device for module in modules for weight in module.parameters(recurse=False)}:
+            if device.type not in ("cpu", "meta"):
+                undo.enter_context(torch.random.fork_rng(devices=[device], device_type=device.type))
+        if "torch._dynamo" in sys.modules:  # or nothing has been compiled, and importing it takes seconds
+            undo.enter_context(torch.compiler.set_stance("force_eager"))
+        undo.enter_context(torch.set_grad_enabled(grad))
+        yield
+
+
+def _scratch(owner: Any) -> dict[str, Any]:
+    scratch = {name: _spare(value) for name, value in vars(owner).items()}
+    if not isinstance(owner, nn.Module):
+        return scratch
+    scratch |= {"training": False, "_compiled_call_impl": None}
+    if isinstance(owner._buffers, dict):
+        scratch["_buffers"] = {name: _spare(value) for name, value in owner._buffers.items()}
+    if isinstance(owner, nn.Embedding) and owner.max_norm is not None:  # looking a row up rescales it in place
+        scratch["_parameters"] = copy.deepcopy(owner._parameters)
+    if "_orig_mod" in owner._modules:  # the wrapper that torch.compile returns
+        scratch["forward"] = owner._modules["_orig_mod"]
+    return scratch
+
+
+def _spare(value: Any) -> Any:
+    if isinstance(value, Tensor) and not isinstance(value, nn.Parameter):
+        return value.detach().clone()
+    if type(value) in (list, tuple) and len(value) <= 16:  # such as (h, c); a longer one is a log or a data set
+        return type(value)(map(_spare, value))
+    return copy.copy(value) if isinstance(value, list | dict | set) else value
+
+
+def as_arguments(inputs: Any, function: Function) -> Arguments:
+    """From one input, a tuple of arguments or a dict of keyword arguments. Arrays become tensors that suit it."""
+    like = next((weight for module in modules_of(function) for weight in module.parameters()), torch.zeros(()))
+
+    def as_tensor(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value
+        tensor = torch.tensor(value.copy())
+        if tensor.is_floating_point():
+            return tensor.to(like)
+        return tensor.to(like.device, torch.bool if tensor.dtype == torch.bool else torch.int64)
+
+    if isinstance(inputs, Mapping):
+        return copies((), {name: as_tensor(value) for name, value in inputs.items()})
+    several = isinstance(inputs, tuple) and not isinstance(inputs, PackedSequence)
+    return copies(tuple(map(as_tensor, inputs if several else [inputs])), {})
+
+
+def copies(args: tuple[Any, ...], kwargs: Mapping[str, Any], grad: bool = False) -> Arguments:
+    """The arguments with their tensors copied, in case the function writes to them."""
+
+    def copied(value: Any) -> Any:
+        if not isinstance(value, Tensor) or isinstance(value, nn.Parameter):
+            return value
+        if not grad:
+            return value.detach().clone()
+        return (value if value.requires_grad else value.detach().requires_grad_(value.is_floating_point())).clone()
+
+    arguments: Arguments = tree_map(copied, (args, dict(kwargs)))
+    return arguments
+
+
+def call(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    """What `function` returns. One of PyTorch's cells on its own reads a sequence, as its layer would."""
+    if isinstance(function, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        raise InputError("TorchScript hides its layers. Trace the original module, or give seqviz.load the saved file.")
+    try:
+        if isinstance(function, nn.RNNCellBase) and args and args[0].dim() > 1:
+            return _read_sequence(function, *args)
+        return function(*args, **kwargs)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name_of(function)} failed on this input ({type(error).__name__}: {error}). "
+            "Give what it takes: a tensor, a tuple of its arguments or a dict of its keyword arguments."
+        ) from error
+
+
+def _read_sequence(cell: nn.Module, sequence: Tensor, state: Any = None) -> Any:
+    for x in sequence:
+        state = cell(x, state)
+    return state

@@ -1,0 +1,146 @@
+"""A loop's iterations as steps of the same code, and what sort of loop it is."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from seqviz.tracing import flow
+from seqviz.tracing.frames import Loop
+from seqviz.tracing.operations import Kind
+from seqviz.tracing.tape import Op, Tape
+
+
+class Vertex(NamedTuple):
+    """A place in the code of one step. It has a node in each step, or several if a solver repeats it."""
+
+    op: Op
+    layers: tuple[int, ...]  # the iterations of the loops inside the step, other than solvers
+    repeat: int = 0  # within one iteration, as with `map`
+
+
+Layout = dict[Vertex, list[int]]
+"""Where the nodes of each vertex are, from the start of a step."""
+
+
+class LoopKinds:
+    """Tells loops over layers from those along a sequence and those that refine a state in place."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+        self.longest: dict[object, Loop] = {}  # a loop is judged by its longest run
+        for loop in nested(tape.stack.loops):
+            if len(loop.starts) > len(self.longest.setdefault(loop.key, loop).starts):
+                self.longest[loop.key] = loop
+        repeated = {key: loop.iterations()[-3:] for key, loop in self.longest.items() if len(loop.starts) > 1}
+        self.over_layers = {key for key, ranges in repeated.items() if self._changes_weights(ranges[-2:])}
+        repeated = {key: ranges for key, ranges in repeated.items() if key not in self.over_layers}
+        self.fed = {key for key, ranges in repeated.items() if self._reads_new_data(self.longest[key], ranges)}
+        self.carrying = {key for key, ranges in repeated.items() if self._carries(self.longest[key], ranges[-1])}
+
+    def _changes_weights(self, iterations: list[range]) -> bool:
+        one, other = map(self._weights, iterations)
+        return bool(one and other) and 2 * len(one & other) < min(len(one), len(other))
+
+    def _weights(self, nodes: range) -> set[tuple[object, ...]]:
+        """Parameters, and the plain tensors that are used as matrices. `weights[k]` is another for each k."""
+        tape, weights = self.tape, set()
+        for node in nodes:
+            op = tape.ops[node]
+            for parent in tape.parents[node]:
+                source, cuts = parent, [node] if op.kind is Kind.CUT else []
+                while tape.ops[source].kind in (Kind.CUT, Kind.MOVE) and not tape.ops[source].reads_data:
+                    cuts += [source] if tape.ops[source].kind is Kind.CUT else []
+                    source = tape.parents[source][0]
+                leaf = tape.ops[source]
+                as_matrix = len(leaf.shape) == 2 and (op.kind is Kind.PRODUCT or op.name in ("t", "T"))
+                if leaf.kind is Kind.LEAF and (leaf.learned or as_matrix):
+                    weights.add((source, *(tuple(flow.coordinates(tape, cut).items()) for cut in cuts)))
+        return weights
+
+    def _reads_new_data(self, loop: Loop, iterations: list[range]) -> bool:
+        tape = self.tape
+        earlier, later = ({tape.ops[node]: node for node in nodes} for nodes in iterations[-2:])
+        for op in earlier.keys() & later.keys():
+            pairs = list(zip(tape.parents[earlier[op]], tape.parents[later[op]], strict=False))
+            outside = [pair for pair in pairs if all(is_outside(tape, loop, node) for node in pair)]
+            if any(one != other and tape.ops[other].reads_data for one, other in outside):
+                return True
+            if outside and flow.cut_axis(tape, earlier[op], later[op]) is not None:
+                return True
+        return False
+
+    def _carries(self, loop: Loop, last: range) -> bool:
+        parents = (parent for node in last for parent in self.tape.parents[node])
+        return any(parent < last.start and not is_outside(self.tape, loop, parent) for parent in parents)
+
+    def is_solver(self, loop: Loop) -> bool:
+        return loop.key in self.carrying and loop.key not in self.fed
+
+
+def nested(loops: list[Loop]) -> Iterator[Loop]:
+    for loop in loops:
+        yield loop
+        yield from nested(loop.inner)
+
+
+def is_outside(tape: Tape, loop: Loop, node: int) -> bool:
+    return node < loop.starts[0] or tape.ops[node].kind is Kind.LEAF
+
+
+class Steps:
+    """One run of a loop. Steps that ran the same operations share a layout, so a long loop costs little."""
+
+    def __init__(self, kinds: LoopKinds, loop: Loop) -> None:
+        self.tape, self.kinds, self.loop = kinds.tape, kinds, loop
+        self.ranges = loop.iterations()
+        by_operations: dict[tuple[Op, ...], Layout] = {}
+        self.layouts: list[Layout] = []
+        novel = []
+        for step, nodes in enumerate(self.ranges):
+            operations = tuple(self.tape.ops[nodes.start : nodes.stop])
+            if operations not in by_operations:
+                by_operations[operations] = self._lay_out(nodes)
+                novel.append(step)
+            self.layouts.append(by_operations[operations])
+        studied = {1, 2, len(self) - 1, *novel[:32], *(step + 1 for step in novel[:32])}
+        self.studied = [*sorted(step for step in studied if 0 < step < len(self)), 0]  # the first is the least usual
+        self._vertices: dict[int, dict[int, Vertex]] = {}
+
+    def __len__(self) -> int:
+        return len(self.ranges)
+
+    def nodes(self, vertex: Vertex, step: int) -> list[int]:
+        return [self.ranges[step].start + offset for offset in self.layouts[step].get(vertex, ())]
+
+    def column(self, vertices: tuple[Vertex, ...], which: int = -1) -> list[int | None]:
+        """For each step, the last node, or the first, of the first of `vertices` that ran."""
+        offsets: dict[int, int | None] = {}
+        for layout in {id(layout): layout for layout in self.layouts}.values():
+            offsets[id(layout)] = next((layout[each][which] for each in vertices if each in layout), None)
+        pairs = ((nodes.start, offsets[id(layout)]) for nodes, layout in zip(self.ranges, self.layouts, strict=True))
+        return [None if offset is None else start + offset for start, offset in pairs]
+
+    def step_of(self, node: int) -> int | None:
+        """None for a node from outside the loop."""
+        place = self.tape.places[node]
+        inside = len(place) > self.loop.level and place[self.loop.level][0] is self.loop
+        return place[self.loop.level][1] if inside else None
+
+    def vertex(self, node: int) -> Vertex | None:
+        if (step := self.step_of(node)) is None:
+            return None
+        layout = self.layouts[step]
+        if id(layout) not in self._vertices:
+            self._vertices[id(layout)] = {offset: each for each, offsets in layout.items() for offset in offsets}
+        return self._vertices[id(layout)][node - self.ranges[step].start]
+
+    def _lay_out(self, nodes: range) -> Layout:
+        layout: Layout = {}
+        repeats: Counter[object] = Counter()
+        for node in nodes:
+            op, inner = self.tape.ops[node], self.tape.places[node][self.loop.level + 1 :]
+            if op.kind is not Kind.LEAF:
+                layers = tuple(number for loop, number in inner if not self.kinds.is_solver(loop))
+                layout.setdefault(Vertex(op, layers, repeats[op, inner]), []).append(node - nodes.start)
+                repeats[op, inner] += 1
+        return layout
