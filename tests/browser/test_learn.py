@@ -31,6 +31,30 @@ def test_no_lesson_scrolls_sideways_on_a_phone(visit):
         assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth"), name
 
 
+def test_a_weight_typed_by_hand_reaches_the_player_the_link_and_a_worksheet(visit):
+    page = visit("/learn?lesson=by-hand&start=Say if there was any 1")
+    expect(page.get_by_text("of 200")).to_be_visible()
+    settled(page)
+    page.get_by_test_id("data-grid-canvas").locator("..").click(position={"x": 150, "y": 52}, force=True)
+    for _ in ("W", "U"):
+        page.keyboard.press("Enter")
+        page.locator("#portal input").fill("10")
+        page.keyboard.press("Tab")
+        settled(page)
+    expect(page.get_by_text("Solved")).to_be_visible()
+    expect(page.locator(".player").get_by_text("10.00").first).to_be_attached()
+
+    classmate = visit("/learn?" + page.url.partition("?")[2])
+    expect(classmate.get_by_text("Solved")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("of 200")).to_be_visible()
+
+    classmate.get_by_role("button", name="Worksheet").click()
+    with classmate.expect_download() as download:
+        classmate.get_by_role("button", name="Answer key").click()
+    assert "Answer key 1: RNN, 1 unit" in download.value.path().read_text("utf-8")
+
+
 def test_next_leads_through_every_lesson_and_the_address_follows(visit):
     page = visit("/learn", size=(1024, 768))
     forward, back = (page.get_by_test_id("stSidebar").get_by_role("button", name=name) for name in ("Next", "Previous"))

@@ -81,7 +81,7 @@ def _editor(weights: HandSet) -> HandSet:
     if weights != latest or f"hand-table-{count}" not in st.session_state:
         first, count = weights, count + 1
     limits = {"min_value": -by_hand.LARGEST, "max_value": by_hand.LARGEST, "required": True, "format": "plain"}
-    columns = {name: st.column_config.NumberColumn(width=90, **limits) for name in first.table()}
+    columns = {name: st.column_config.NumberColumn(width=80, **limits) for name in first.table()}
     table = st.data_editor(
         first.table(),
         width="content",

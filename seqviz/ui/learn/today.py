@@ -83,8 +83,8 @@ def _ledger(workspace: Workspace, card: DeltaGenerator) -> None:
     source, written = trace.tokens[: trace.at(0).steps], [*trace.tokens[trace.given :], "(end)"]
     last, first = ledger[ledger["row"] == len(source) - 1], attention[attention["column"] == 0]
     card.markdown(
-        f"By the end, {quoted(source[0])} is **{last['share'].iloc[0]:.0%}** of the encoder's memory, and what has "
-        f"faded is gone. Attention can go back, and gives it up to **{first['share'].max():.0%}**."
+        f"By the end, what {quoted(source[0])} wrote is **{last['share'].iloc[0]:.0%}** of the encoder's memory. "
+        f"Attention can go back, and gives it up to **{first['share'].max():.0%}**."
     )
     left, right = st.columns(2, gap="medium")
     with left:
