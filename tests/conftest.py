@@ -1,5 +1,6 @@
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime's official builds repo
 
 MAIN = sys.modules["__main__"]  # Streamlit's AppTest replaces it, and a spawned process would then run app.py
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+collect_ignore = [] if find_spec("playwright") else ["browser"]
 
 settings.register_profile(
     "seeded",

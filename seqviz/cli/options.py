@@ -24,14 +24,14 @@ _TYPES = {"boolean": bool, "integer": int, "number": float}
 _declarations: dict[Callable[..., None], tuple[Declare, tuple[str, ...]]] = {}
 
 
-def with_options(*declare: Any, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+def with_options(declare: Declare, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Give a command that takes `**chosen` one option for each field of the classes that `declare` returns.
 
     An option that is left out is None. `declare` imports those classes itself, since they need PyTorch.
     """
 
     def decorate(command: Command) -> Command:
-        _declarations[command] = (lambda: declare) if isinstance(declare[0], type) else declare[0], without
+        _declarations[command] = declare, without
         _set_parameters(command, [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD])
         return command
 
@@ -63,9 +63,6 @@ def _set_parameters(command: Callable[..., None], parameters: list[inspect.Param
 
 def specified(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
-
-
-given = specified
 
 
 def pairs(words: list[str] | None) -> dict[str, str]:

@@ -14,7 +14,7 @@ from seqviz.nets import kernels
 from seqviz.nets.anatomy import State, Weights, spread
 from seqviz.nets.linear_scan import linear_scan
 from seqviz.nets.lookup import Lookup, fetch
-from seqviz.nets.unroll import Forced, Signals, StepTap, force, forcing, unroll
+from seqviz.nets.unroll import Forced, Signals, force, forcing, unroll
 
 MANY_STEPS = 8_000  # in a batch that is only read, for a kernel to be worth compiling
 LONG_TRACE = 100  # steps, likewise
@@ -81,17 +81,14 @@ def _kernel_wins(w: Weights, x: Tensor | Lookup) -> bool:
     return w["weight_ih"].requires_grad or (batch * steps >= MANY_STEPS and not getattr(x, "requires_grad", False))
 
 
-def observe(w: Weights, x: Tensor, state: State, forced: Forced | StepTap | None = None) -> Signals:
+def observe(w: Weights, x: Tensor, state: State, forced: Forced | None = None) -> Signals:
     """For one sequence: what `signals` gives, with "Wx" and, if the cell has a U, "Uh", both without their biases."""
     fused_wins = w.units > 512 and _fused(w) is torch.lstm and not forced  # it reads U with every thread
     learning = torch.is_grad_enabled() and any(t.requires_grad for t in (x, *state.values(), *w.tensors.values()))
     kernel_wins = x.shape[1] >= LONG_TRACE and not (fused_wins or learning)
-    if callable(forced):
-        seen = unroll(w, x, state, forced)
-    elif kernel_wins and (recorded := kernels.record(w, x, state, forced)):
+    if kernel_wins and (recorded := kernels.record(w, x, state, forced)):
         return recorded
-    else:
-        seen = signals(w, x, state, forced)
+    seen = signals(w, x, state, forced)
     seen["Wx"] = linear(x, w["weight_ih"])
     if w.cell.has_u:
         seen["Uh"] = linear(previous(seen["hidden"], state["hidden"]), w["weight_hh"])
