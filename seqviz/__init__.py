@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from seqviz.questions import Ambiguous
     from seqviz.settings import Settings
     from seqviz.tracing.edits import Clamp
+    from seqviz.tracing.tape import tap
     from seqviz.tracing.trace import Trace
 
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "evaluate": "api.training",
     "load": "api.loading",
     "side_by_side": "player.comparison",
+    "tap": "tracing.tape",
     "trace": "api.tracing",
     "train": "api.training",
 }
@@ -46,6 +48,7 @@ __all__ = [
     "fine_tune",
     "load",
     "side_by_side",
+    "tap",
     "trace",
     "train",
 ]

@@ -5,7 +5,6 @@ import zipfile
 from dataclasses import replace
 
 import onnx
-import onnxruntime
 import pytest
 import torch
 from hypothesis import given
@@ -68,7 +67,11 @@ def case(network):
 def in_onnx(network, task, inputs):
     content = EXPORTERS[".onnx"](network, task)
     onnx.checker.check_model(content, full_check=True)
-    return onnxruntime.InferenceSession(content).run(None, {name: value.numpy() for name, value in inputs.items()})
+    return (
+        pytest.importorskip("onnxruntime")
+        .InferenceSession(content)
+        .run(None, {name: value.numpy() for name, value in inputs.items()})
+    )
 
 
 def script(network, task, folder):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from onnx import TensorProto, helper, numpy_helper
 from scipy.special import expit
 
 import seqviz
@@ -39,9 +40,7 @@ def sums(w, x, h):
 
 
 def test_peephole_is_onnx_runtimes_lstm_with_p(x):
-    import onnxruntime
-    from onnx import TensorProto, helper, numpy_helper
-
+    onnxruntime = pytest.importorskip("onnxruntime")
     model, w = model_of("peephole")
 
     def iofg(name):

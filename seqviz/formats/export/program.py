@@ -43,7 +43,7 @@ def named_tensors(network: Network) -> dict[str, Tensor]:
     for key, tensor in network.state_dict(keep_vars=True).items():
         if not key.startswith(("tables.", "layers.")):
             named[re.sub(r"\.(\d+)", lambda number: f"_{int(number[1]) + 1}", key)] = tensor  # dense.0 is dense_1
-    if a.tied:
+    if a.tied and a.outputs < a.tables[0].rows:  # otherwise it is the embedding itself
         named["output.weight"] = network.output_weight
     return {name: tensor for name, tensor in named.items() if tensor.numel()}
 

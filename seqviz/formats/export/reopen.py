@@ -29,7 +29,7 @@ def _from_zip(archive: Archive, limit: int) -> dict[str, Tensor]:
     from seqviz.formats.foreign import torch_files
 
     weights = Archive(archive.read("weights.pt"), limit)
-    pickle = min((member for member in weights.members if member.endswith("/data.pkl")), key=len)
+    pickle = torch_files.pickle_in(weights)
     return {".".join(key): tensor for key, tensor in torch_files.from_archive(weights, pickle).tensors.items()}
 
 
