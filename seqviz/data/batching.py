@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
+from typing import Self
 
 import numpy as np
 import torch
@@ -34,8 +35,9 @@ class Examples:
 
     def __post_init__(self) -> None:
         for name in ("inputs", "targets"):  # PyTorch shares neither read-only nor reversed memory
-            if (values := getattr(self, name)) is not None:
-                object.__setattr__(self, name, np.require(values, requirements=["C", "W"]))
+            values = getattr(self, name)
+            if values is not None and (not values.flags.writeable or min(values.strides) < 0):
+                object.__setattr__(self, name, values.copy())
 
     @classmethod
     def of(cls, sequences: Sequence[np.ndarray], targets: np.ndarray | None = None) -> "Examples":
@@ -54,7 +56,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def select(self, rows: np.ndarray) -> "Examples":
+    def select(self, rows: np.ndarray) -> Self:
         return replace(
             self,
             starts=self.starts[rows],

@@ -1,131 +1,232 @@
-"""Evenly spaced series of numbers: from a table of text, from typed rows, and split in time order."""
+"""Series from a table: a row for each step, oldest first, gaps kept as empty rows; and their split in time.
 
-import re
-from collections.abc import Sequence
+The rows' columns are DATE and SERIES if the table has them, the value to forecast, then the other inputs.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from seqviz.data.notation import MISSING, is_number, read_dates, read_numbers
-from seqviz.errors import InputError
+from seqviz.data.channels import as_category, read_columns
+from seqviz.data.clock import HOUR, Clock, time_text
+from seqviz.data.dates import Times, read_times
+from seqviz.errors import InputError, Spec
 
-DATE = "date"
+DATE, SERIES, LABEL = "date", "series", "label"
 HISTORY = "history"
 """The column that is true for rows lent by an earlier part, to be read but not scored."""
-HISTORY_ROWS = 200
-_SEPARATORS = (r"\t", ";", r"\|", r",\s+", r"\s+", ",")
+_TAKEN = (DATE, SERIES, LABEL, HISTORY)
+MAX_WINDOW = 2_000  # steps; no more are lent as history, and a longer gap is shortened to this
+MOST_FILLED = 5  # times the rows of a table may be added for its gaps, beyond one window
 
 
-def read_series(cells: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """A table of text as numbers, oldest first, and how many empty rows were dropped from its two ends."""
-    rows = pd.DataFrame({name: read_numbers(cells[name].tolist(), name) for name in cells if name != DATE})
-    if DATE in cells and not _counts(cells[DATE]):
-        rows.insert(0, DATE, _evenly_spaced(cells[DATE].tolist()))
-        rows = rows.sort_values(DATE)
-    whole = rows.notna().all(axis=1)
-    rows = rows[whole.cummax() & whole[::-1].cummax()[::-1]]
-    for name in rows:
-        if len(missing := rows[rows[name].isna()]):
-            where = f"on {date_text(missing[DATE])[0]}" if DATE in rows else f"in row {missing.index[0] + 1}"
-            raise InputError(
-                f"There is a gap: {name!r} has no value {where} ({len(missing)} missing in all). "
-                "Fill the gaps, or keep one unbroken stretch."
-            )
-    return rows.reset_index(drop=True), len(cells) - len(rows)
+class Timeline(Spec):
+    """Which columns of a person's table said when each row is, and how its rows were spaced."""
+
+    date: tuple[str, ...] = ()
+    series: tuple[str, ...] = ()
+    clock: Clock | None = None
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self | None:
+        return cls(**rows.attrs["timeline"]) if "timeline" in rows.attrs else None
+
+    @classmethod
+    def guessed(cls, rows: pd.DataFrame) -> Self:
+        """For the rows of one series that are already in order, with no gaps in their dates."""
+        if DATE not in rows:
+            return cls()
+        return cls(date=(DATE,), clock=Clock.of(rows[DATE].to_numpy(), np.diff(Times(rows[DATE]).instants)))
+
+    def stamp(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows carry this with them, into a workspace's files too, since a task learns from its rows alone."""
+        rows.attrs["timeline"] = self.model_dump(mode="json")
+        return rows
 
 
-def _counts(cells: pd.Series) -> bool:
-    """Whether a column only numbers the rows, as "day" or "time" may."""
-    return any(cells.tolist() == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+def own_name(column: str) -> str:
+    """What a column of values is called among the rows, where a few names are taken."""
+    return f"{column} (input)" if column in _TAKEN else column
 
 
-def _evenly_spaced(cells: list[str]) -> pd.DatetimeIndex:
-    readings = read_dates(cells)
-    problems = [_unevenness(dates.sort_values()) for dates in readings]
-    even = [dates for dates, problem in zip(readings, problems, strict=True) if not problem]
-    if len(even) == 1:
-        return even[0]
-    if len(readings) == 1:
-        raise InputError(problems[0])
-    row = int((readings[0] != readings[1]).argmax())
-    one, other = (f"{dates[row].day} {dates[row]:%B}" for dates in readings)
-    raise InputError(f"The date {cells[row]} is ambiguous: it could be {one} or {other}. Write dates as 2024-03-31.")
+def value_columns(rows: pd.DataFrame) -> list[str]:
+    return [name for name in rows if name not in _TAKEN]
 
 
-def _unevenness(dates: pd.DatetimeIndex) -> str | None:
-    """What is wrong with the spacing of sorted dates. Calendar months are even, and so are weekdays alone."""
-    if dates.has_duplicates:
-        return f"The date {date_text(dates)[int(dates.duplicated().argmax())]} comes twice. Keep one row for each."
-    if len(dates) < 3:
-        return None
-    days = dates.to_numpy().astype("datetime64[D]")
-    if dates.day.nunique() == 1 < dates.normalize().nunique() or dates.is_month_end.all():
-        steps = np.diff(dates.year * 12 + dates.month)
-    elif (dates.day_of_week < 5).all() and len(set(days)) == len(days):
-        steps = np.busday_count(days[:-1], days[1:])
-    else:
-        steps = np.diff(dates.to_numpy())
-    odd = np.flatnonzero(steps != pd.Series(steps).mode().to_numpy()[0])
-    if not len(odd):
-        return None
-    before, after = date_text(dates)[odd[0] : odd[0] + 2]
-    return (
-        f"There is a gap or an uneven step between {before} and {after} ({len(odd)} in all). "
-        "Add the missing rows, or remove the dates to have the rows read as evenly spaced."
-    )
+def series_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """For each row, which series it is in, counting from 0."""
+    return np.asarray(rows[SERIES].factorize()[0]) if SERIES in rows else np.zeros(len(rows), int)
 
 
-def date_text(dates: pd.DatetimeIndex | pd.Series) -> list[str]:
-    dates = pd.DatetimeIndex(dates)
-    return list(dates.strftime("%Y-%m-%d" if (dates == dates.normalize()).all() else "%Y-%m-%d %H:%M"))
+def joined(cells: pd.DataFrame) -> pd.Series:
+    """One name for each row, from the columns that together tell groups of rows apart."""
+    first, *others = (as_category(cells[name]) for name in cells)
+    return first.str.cat(others, sep=" / ") if others else first
 
 
-def typed_rows(text: str, columns: Sequence[str]) -> pd.DataFrame:
-    """Typed or pasted rows as a table of text: a date if they have one, then `columns`.
+def read_series(
+    cells: pd.DataFrame,
+    columns: Sequence[str],
+    timeline: Timeline,
+    categories: Collection[str] = (),
+    *,
+    label: str | None = None,
+    gaps: bool = True,
+) -> pd.DataFrame:
+    """`attrs` holds the "skipped" rows by reason, and "notes". A `timeline` with a clock holds the rows to it.
 
-    Rows go on lines of their own, or on one line with semicolons between them.
+    Without `gaps`, times only put the rows in order.
     """
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    header = lines.pop(0) if lines and not re.search(r"\d", lines[0]) else ""
-    layouts = [lines]
-    if len(lines) == 1:
-        layouts += [[part.strip() for part in re.split(mark, lines[0]) if part.strip()] for mark in _SEPARATORS]
-    for layout in layouts:
-        for separator in _SEPARATORS:
-            rows = [[cell.strip() for cell in re.split(separator, line)] for line in layout]
-            if rows and all(_fits(row, len(columns)) for row in rows):
-                named = [name.strip().casefold() for name in re.split(separator, header)][-len(columns) :]
-                order = named if sorted(named) == sorted(columns) else list(columns)
-                cells = pd.DataFrame([row[-len(columns) :] for row in rows], columns=order)[list(columns)]
-                dates = [" ".join(row[: -len(columns)]) for row in rows]
-                return cells.assign(**{DATE: dates}) if any(dates) else cells
-    raise InputError(
-        f"Give one row for each step: a date if you like, then {', '.join(columns)}. "
-        f"For example: 2024-03-31 {' '.join(['1.5'] * len(columns))}"
-    )
+    rows, skipped, notes = read_columns(cells, columns, categories).rename(columns=own_name), {}, []
+    if label:
+        rows[LABEL] = as_category(cells[label])
+    if timeline.series:
+        rows.insert(0, SERIES, joined(cells[list(timeline.series)]))
+    groups = rows[SERIES].factorize(sort=True)[0] if timeline.series else np.zeros(len(rows), int)
+    if timeline.date:
+        times = _likeliest(cells[list(timeline.date)], groups, timeline.clock)
+        rows.insert(0, DATE, times.local)
+        order = np.lexsort((times.instants, groups))
+        order = order[~np.isnan(times.instants[order])]
+        skipped["no time"] = len(rows) - len(order)
+        rows, distances = rows.iloc[order], _distances(times.instants[order], groups[order])
+        kept = _without_repeats(rows, distances)
+        skipped["a time that has come before"] = int((~kept).sum())
+        rows, distances = rows[kept], distances[kept[1:]]
+        if gaps:
+            clock = _checked(Clock.of(rows[DATE].to_numpy(), distances), timeline.clock, distances)
+            (rows, notes), timeline = _with_gaps(rows, distances, clock), timeline.replace(clock=clock)
+    else:
+        rows = rows.iloc[np.argsort(groups, kind="stable")]
+    rows = rows.reset_index(drop=True)
+    rows.attrs = {"skipped": skipped, "notes": notes}
+    return timeline.stamp(rows)
 
 
-def as_typed(rows: pd.DataFrame) -> str:
-    """Rows as `typed_rows` reads them. A fourth decimal keeps 1.234 from being taken for a thousand and more."""
-    cells = rows.drop(columns=DATE, errors="ignore").map(lambda value: re.sub(r"\.\d{3}$", r"\g<0>0", f"{value:.9g}"))
-    if DATE in rows:
-        cells.insert(0, DATE, date_text(rows[DATE]))
-    return "\n".join(", ".join(row) for row in [list(cells), *cells.to_numpy()])
+def _distances(instants: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """From each row to the next; NaN where another series starts."""
+    return np.where(np.diff(groups) == 0, np.diff(instants), np.nan)
 
 
-def _fits(row: list[str], count: int) -> bool:
-    """Whether a row ends in `count` values, with nothing before them or something that may be a date."""
-    date, values = row[:-count], row[-count:]
-    numbers = all(cell.lower() in MISSING or (is_number(cell) and " " not in cell) for cell in values)
-    plain = all(map(is_number, date)) and not re.fullmatch(r"(19|20)\d\d(\d{4})?|\d+\.\d+\.\d+", " ".join(date))
-    return len(values) == count and numbers and not (date and plain) and ";" not in "".join(date)
+def _likeliest(cells: pd.DataFrame, groups: np.ndarray, known: Clock | None) -> Times:
+    """Where day and month could be either way round, the reading with the fewest gaps."""
+    readings = read_times(cells, plain=bool(known and not known.dated))
+    if readings[0].local.isna().all():
+        raise InputError(f"No row has a time in {' and '.join(map(repr, cells))}. Choose another column, or none.")
+    if len(readings) == 1:
+        return readings[0]
+
+    def gaps(times: Times) -> int:
+        order = np.lexsort((times.instants, groups))
+        order = order[~np.isnan(times.instants[order])]
+        local, distances = times.local.to_numpy()[order], _distances(times.instants[order], groups[order])
+        clock = known or Clock.of(local, distances)
+        steps = clock.steps(local, np.nan_to_num(distances))[distances > 0]
+        return int((steps != 1).sum()) if clock.step else len(order)
+
+    one, other = readings
+    if gaps(one) != gaps(other):
+        return min(readings, key=gaps)
+    row = (one.local.notna() & (one.local != other.local)).idxmax()
+    first, second = (f"{times.local[row].day} {times.local[row]:%B}" for times in readings)
+    written = " ".join(map(str, cells.loc[row]))
+    raise InputError(f"The date {written} is ambiguous: it could be {first} or {second}. Write dates as 2024-03-31.")
+
+
+def _without_repeats(rows: pd.DataFrame, distances: np.ndarray) -> np.ndarray:
+    """Which rows to keep: not a copy of the one before, nor the night's hour that comes again as clocks go back."""
+    again = np.append(False, distances == 0)
+    if again.any():
+        later, earlier = rows[again].reset_index(drop=True), rows[np.roll(again, -1)].reset_index(drop=True)
+        differs = ((later != earlier) & (later.notna() | earlier.notna())).any(axis=1)
+        if rows[DATE].dtype.kind == "M" and (distances[distances > 0] <= HOUR).any():
+            times = later[DATE].dt
+            differs &= ~((times.day_of_week == 6) & times.month.isin((4, 9, 10, 11)) & times.hour.between(1, 3))
+        if differs.any():
+            raise InputError(
+                f"The time {time_text(later[DATE][differs])[0]} comes twice, with different values "
+                f"({differs.sum():,} in all). Keep one row for each, or choose the column that tells the series "
+                "apart, or the columns that hold the rest of the time."
+            )
+    return ~again
+
+
+def _checked(own: Clock, known: Clock | None, distances: np.ndarray) -> Clock:
+    """A trained model's clock, if the rows keep to it. A few rows may be all gaps, so they are given the doubt."""
+    if known is None or known.dated != own.dated:
+        return own
+    if known.step and own.step and len(distances) >= 10 and not 0.7 < own.step / known.step < 1.4:
+        raise InputError(f"This model learned steps of {known}, and these rows are {own} apart. Resample them.")
+    return known
+
+
+def _with_gaps(rows: pd.DataFrame, distances: np.ndarray, clock: Clock) -> tuple[pd.DataFrame, list[str]]:
+    """An empty row for each step that has none, and what to say of the spacing."""
+    if not clock.step:
+        return rows, ["The times are uneven, so each row is read as one step."] * (len(rows) > 2)
+    local, within = rows[DATE].to_numpy(), ~np.isnan(distances)
+    steps = np.where(within, clock.steps(local, np.nan_to_num(distances)), 1)
+    counts, notes = np.append(steps.clip(1, MAX_WINDOW), 1), [f"A step is {clock}."]
+    if close := int((steps == 0).sum()):
+        notes.append(f"Rows less than half a step after the one before are each read as a step: {close:,} of them.")
+    if not (gaps := np.flatnonzero(counts > 1)).size:
+        return rows, notes
+    widest = int(steps.argmax())
+    between = " and ".join(time_text(rows[DATE].iloc[widest : widest + 2]))
+    if counts.sum() > MOST_FILLED * len(rows) + MAX_WINDOW:
+        raise InputError(
+            f"At a step of {clock}, the rows are mostly gaps; the widest is between {between}. "
+            "Resample them, or choose no date to have each row read as one step."
+        )
+    source = np.repeat(np.arange(len(rows)), counts)
+    since = np.arange(len(source)) - np.repeat(np.cumsum(counts) - counts, counts)
+    filled = rows.iloc[source].reset_index(drop=True)
+    filled.loc[since > 0, value_columns(rows)] = np.nan
+    filled.loc[since > 0, DATE] = clock.after(local[source[since > 0]], since[since > 0])
+    missing = f"{_counted(len(filled) - len(rows), 'step')} missing"
+    return filled, [*notes, f"{_counted(len(gaps), 'gap')} in the times, {missing}; the widest is between {between}."]
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def without_empty_ends(rows: pd.DataFrame, *, keep_last: bool = False) -> pd.DataFrame:
+    """Each series from its first value, and up to its last unless `keep_last`."""
+    known, groups = rows[value_columns(rows)[0]].notna(), series_numbers(rows)
+    inside = known.groupby(groups).cummax()
+    if not keep_last:
+        inside &= known[::-1].groupby(groups[::-1]).cummax()[::-1]
+    return rows[inside].reset_index(drop=True)
+
+
+def gap_notes(rows: pd.DataFrame) -> list[str]:
+    names = [name for name in value_columns(rows) if rows[name].dtype.kind == "f"]
+    counts = [f"{count:,} of {name!r}" for name in names if (count := int(rows[name].isna().sum()))]
+    treatment = "A gap is marked, and filled with the value before it. No score uses a filled value."
+    return [f"Steps with no value: {', '.join(counts)}. {treatment}"] if counts else []
 
 
 def split_in_time(rows: pd.DataFrame, validation: int, test: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Three runs of rows; the second and third start at these rows, each led by some earlier rows as HISTORY."""
+    """Three parts, the second and third from the times of these rows in time order, each led by its HISTORY.
 
-    def part(start: int, end: int) -> pd.DataFrame:
-        first = max(0, start - HISTORY_ROWS)
-        return rows[first:end].assign(**{HISTORY: np.arange(first, end) < start}).reset_index(drop=True)
+    Several series are cut at the same times, so none is trained on while another is held out. With no times, each is
+    cut at the same shares.
+    """
+    groups = series_numbers(rows)
+    if DATE in rows and SERIES in rows:
+        order = rows[DATE].to_numpy()
+    else:
+        within = pd.Series(groups).groupby(groups)
+        order = (within.cumcount() / within.transform("size")).to_numpy()
+    parts = np.searchsorted(np.sort(order)[[validation, test]], order, side="right")
 
-    return part(0, validation), part(validation, test), part(test, len(rows))
+    def part(number: int) -> pd.DataFrame:
+        own, earlier = parts == number, pd.Series(parts < number)
+        recent = earlier[::-1].groupby(groups[::-1]).cumsum()[::-1] <= MAX_WINDOW
+        lent = (earlier & recent).to_numpy() & np.isin(groups, groups[own])
+        return rows.assign(**{HISTORY: lent})[own | lent].reset_index(drop=True)
+
+    return part(0), part(1), part(2)

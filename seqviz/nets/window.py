@@ -11,34 +11,37 @@ from torch.nn.functional import conv1d, pad
 from seqviz.errors import Spec
 
 FLOOR = 1e-3  # the least that a feature is taken to vary
+SKIP_UNIT = 0.01
+"""What the skip's weights count in. Hundreds act at once, so at the layers' rate they would learn only noise."""
 
 
 class Window(Spec):
-    """The first feature is forecast: the first `horizon` outputs are its next values, on its own scale."""
+    """The first feature is forecast: the outputs are its next `horizon` values, on its own scale."""
 
     steps: int = Field(ge=2, le=10_000)
     horizon: int = Field(ge=1, le=10_000)
     levels: int = Field(ge=1)  # how many features, from the first, are read relative to their recent past
-    skip: bool = True  # add a linear function of the first feature's recent changes
+    skip: bool = True  # add a linear function of the first feature's window
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of the skip's weights. The oldest change comes first."""
-        return {"weight": (self.horizon, self.steps - 1)} if self.skip else {}
+        """Of the skip's weights. The oldest step comes first."""
+        return {"weight": (self.horizon, self.steps)} if self.skip else {}
 
     def normalise(self, x: Tensor) -> Tensor:
         """(batch, steps, features) as the first layer reads them."""
         deviation, spread = self._deviation(x[..., : self.levels])
         return torch.cat([deviation / spread, x[..., self.levels :]], -1)
 
-    def restore(self, x: Tensor, outputs: Tensor, skip: Tensor | None) -> Tensor:
-        """The head's (batch, steps, outputs) as forecasts: the last value + the skip + the head at the recent scale."""
+    def restore(self, x: Tensor, outputs: Tensor, skip: Tensor | None, first: int = 0) -> Tensor:
+        """The last value + the skip + the head's `outputs` at the recent scale, for the steps from `first`."""
         value = x[..., :1]
-        forecasts = outputs[..., : self.horizon] * self._deviation(value)[1]
-        if skip is not None:
-            changes = (value[:, 1:] - value[:, :-1]).transpose(1, 2)
-            forecasts = forecasts + conv1d(pad(changes, (self.steps - 1, 0)), skip[:, None]).transpose(1, 2)
-        return torch.cat([value + forecasts, outputs[..., self.horizon :]], -1)
+        forecasts = value[:, first:] + outputs * self._deviation(value)[1][:, first:]
+        if skip is None:
+            return forecasts
+        weights = (skip - skip.mean(1, keepdim=True)) * SKIP_UNIT  # they add up to 0, so the level does not matter
+        past = pad((value - value[:, :1]).transpose(1, 2), (self.steps - 1, 0))  # flat before its start
+        return forecasts + conv1d(past[..., first:], weights[:, None]).transpose(1, 2)
 
     def _deviation(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """From the recent mean, and its recent mean size."""

@@ -1,259 +1,329 @@
-"""Numbers in, numbers out: read a series and, at each step, forecast the next."""
+"""Numbers in, numbers out: read a series and, at each step, forecast the next ones."""
 
-from collections.abc import Sequence
+import base64
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
+from torch.nn.functional import smooth_l1_loss
 
 from seqviz.data.batching import Examples
-from seqviz.data.corpus import Corpus
-from seqviz.data.notation import is_number
-from seqviz.data.series import DATE, HISTORY, as_typed, read_series, split_in_time, typed_rows
+from seqviz.data.channels import MAX_CATEGORIES, Encoding, calendar_for
+from seqviz.data.clock import step_labels
+from seqviz.data.series import DATE, HISTORY, MAX_WINDOW, SERIES, Timeline, series_numbers, value_columns
+from seqviz.data.stretches import Stretches, Track, at_most
 from seqviz.data.tokenizer import Tokenizer
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.nets.scan import at_end
+from seqviz.nets.window import SKIP_UNIT, Window
 from seqviz.settings import Settings
-from seqviz.tasks.base import Rerun, Role, Task
-from seqviz.tasks.reading import Reading, Readout, check_text, read
+from seqviz.tasks import naive
+from seqviz.tasks.base import Rerun, Task
+from seqviz.tasks.numeric import refuse_vectors
+from seqviz.tasks.reading import MAX_STEPS, Forecasts, Reading, Readout, read_steps
+from seqviz.tasks.series_task import SeriesTask
 
-RAIN = "rain"
-MIN_ROWS = 50
-SAMPLE_ROWS = 14  # of a person's training rows, to open the explorer on
-MAX_WINDOWS = 4_000  # in one epoch; a longer series gets windows further apart
-SEASON_DAYS = 15  # the seasonal mean of a date is over this many days on either side
-
-
-def _numeric(cells: pd.DataFrame) -> list[str]:
-    return [column for column in cells if cells[column][:200].map(is_number).mean() > 0.8]
+STRETCHES = (64, 1_024)  # the fewest and the most in an epoch
+TARGETS = 4_096  # about the most that one stretch is trained on
+SCORED_STEPS = 4_000_000  # read for one score; a longer series is scored from a sample of its origins
+ECHO = 0.15  # forecasts that move less than this share of what the series does only echo it
 
 
-def _dated(cells: pd.DataFrame) -> list[str]:
-    dates = r"\d{4}[-/.]\d\d?\b.*[-/.]\d|\d\d?[-/.]\w+[-/.]\d\d|[A-Za-z]{3}.* \d{4}"
-    return [column for column in cells if cells[column][:200].str.contains(dates).mean() > 0.8]
+class ForecastOptions(Spec):
+    hold_back: int = Field(
+        0, ge=0, le=1_000, title="Hold back", description="The last rows are not read, but shown as what happened."
+    )
 
 
-class Forecast(Task):
-    """Rows are evenly spaced in time. Each column of numbers is read, and the first is forecast.
-
-    A column called `rain` adds the chance that it is above zero. The network predicts the change from the last value.
-    """
+class Forecast(SeriesTask):
+    """The network's outputs are the next values of the first column, on the scale at which it reads that column."""
 
     name = "forecast"
     title = "Forecast a series"
     rank = 5
-    prompt = "Your series: a row for each step, with a date if you like"
     metric = "mae"
     higher_is_better = False
-    corpus = "weather"
-    defaults = {"cell": "gru", "max_length": 28, "rate": 0.005, "gate_bias": "default"}
-    roles = {
-        DATE: Role(("datetime", "timestamp", "day", "month", "time", "year", "datum"), _dated, optional=True),
-        "value": Role(("target", "y", "sales", "close", "high", "temp_max", "tmax", "temperature"), _numeric),
-        "low": Role(("temp_min", "tmin"), optional=True),
-        RAIN: Role(("precipitation", "rainfall", "prcp"), optional=True),
-        "wind": Role(("wind_speed", "awnd"), optional=True),
+    corpus = "demand"
+    defaults = {
+        "cell": "gru",
+        "max_length": MAX_WINDOW,
+        "gate_bias": "default",
+        "batch_size": 16,
+        "input_dropout": 0.1,
+        "input_noise": 0.2,
     }
-    file_help = "A column of numbers at even steps in time; if you like, also dates, the low, the rain and the wind."
+    uses = frozenset({"horizon", "window", "skip", "input_noise"})
+    Options = ForecastOptions
+    baselines = {"last_value": "the last value", "one_season_ago": "one season ago", "ridge": "ridge regression"}
 
-    columns: tuple[str, ...]
-    centre: tuple[float, ...]  # of each column in the training rows, as is everything here
-    spread: tuple[float, ...]
+    horizon: int = 1
+    window: int | None = None  # the steps that a forecast reads
     change: float  # the usual size of one step of the first column
-    seasons: tuple[float, ...] = ()  # its mean around each day of the year, if the dates cover them all
-    wet: float | None = None  # the share of rows with rain
+    season: int | None = None  # in steps
+    ridge: str = ""  # the weights of `naive.fit_ridge`, as float32 in base64
 
     @classmethod
-    def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
-        series, dropped = read_series(cls._filled(rows))
-        if (count := len(series)) < MIN_ROWS:
-            raise InputError(f"Too few rows: {count} have values. Training needs at least {MIN_ROWS}.")
-        parts = split_in_time(series, int(count * 0.7), int(count * 0.85))
-        sample = as_typed(parts[0].drop(columns=HISTORY).tail(SAMPLE_ROWS))
-        skipped = {"no value, at the start or the end": dropped}
-        return Corpus(name, cls.name, *parts, samples=(sample,), skipped=skipped)
+    def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> "Forecast":
+        from seqviz.tasks.one_step import OneStep
+
+        refuse_vectors(tokenizer)
+        if Timeline.of(rows) is None and settings.horizon == 1:
+            return OneStep.from_rows(rows, settings)
+        return Forecast.from_rows(rows, settings)
 
     @classmethod
-    def _filled(cls, rows: pd.DataFrame) -> pd.DataFrame:
-        """The columns in the order of the roles, without optional ones that are empty."""
-        return rows[[name for name, role in cls.roles.items() if not role.optional or any(rows.get(name, ()))]]
+    def restore(cls, fitted: dict[str, Any]) -> Task:
+        from seqviz.tasks.one_step import OneStep
 
-    def clean(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return read_series(self._filled(rows))[0].rename(columns={"value": self.columns[0]})
+        return cls(**fitted) if fitted.get("window") else OneStep.from_stored(fitted)
 
     @classmethod
-    def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
-        columns = tuple(column for column in rows if column not in (DATE, HISTORY))
-        values = _compress(rows[list(columns)].to_numpy(float), columns)
-        if tokenizer:
-            raise InputError("A series has no words, so it cannot use word vectors. Leave `vectors` out.")
-        if not (change := float(np.abs(np.diff(values[:, 0])).mean())):
-            raise InputError(f"{columns[0]!r} never changes in the training rows. Choose a column that does.")
-        return cls(
-            columns=columns,
-            centre=values.mean(0).tolist(),
-            spread=np.where(np.ptp(values, axis=0) > 0, values.std(0), 1).tolist(),
-            change=change,
-            seasons=_seasons(rows[DATE], values[:, 0]) if DATE in rows else (),
-            wet=float((rows[RAIN] > 0).mean()) if RAIN in columns else None,
+    def from_rows(cls, rows: pd.DataFrame, settings: Settings) -> Self:
+        timeline, columns = Timeline.of(rows) or Timeline.guessed(rows), value_columns(rows)
+        track = Track.of(rows, columns[0], settings.horizon)
+        change = usual_change(track, columns[0])
+        season = naive.find_season(track, timeline.clock)
+        window = settings.window or min(naive.suited_window(track, season, timeline.clock), settings.max_length)
+        if window < 2:
+            raise InputError("A window needs at least 2 steps. Give more, or 0 to have it chosen.")
+        keys = [SERIES] if SERIES in rows and rows[SERIES].nunique() <= MAX_CATEGORIES else []
+        encoding = Encoding.fit(
+            rows[columns + keys], calendar_for(timeline.clock, rows[DATE]) if timeline.clock else ()
         )
+        value, *others = encoding.numbers
+        return cls(
+            encoding=encoding.replace(numbers=(value.replace(spread=change), *others)),
+            timeline=timeline,
+            horizon=settings.horizon,
+            window=window,
+            change=change,
+            season=season,
+            ridge=base64.b64encode(naive.fit_ridge(track, window).astype("<f4").tobytes()).decode(),
+        )
+
+    def window_under(self, settings: Settings | None) -> int:
+        """The steps that a forecast is scored from."""
+        assert self.window
+        return self.window
+
+    @property
+    def ridge_weights(self) -> np.ndarray:
+        return np.frombuffer(base64.b64decode(self.ridge), "<f4").reshape(self.horizon, -1)
 
     @classmethod
     def sees_answer(cls, settings: Settings) -> str | None:
-        return "A bidirectional network would read tomorrow before forecasting it. Turn bidirectional off."
+        return "A bidirectional network would read the next value before forecasting it. Turn bidirectional off."
 
     def architecture(self, settings: Settings) -> Architecture:
-        return self.assemble(settings, features=len(self.columns), readout="steps", outputs=1 + (RAIN in self.columns))
+        window = Window(steps=self.window, horizon=self.horizon, levels=len(self.encoding.numbers), skip=settings.skip)
+        features = len(self.encoding.input_names)
+        return self.assemble(settings, features=features, window=window, readout="steps", outputs=self.horizon)
 
-    def _table(self, rows: pd.DataFrame) -> np.ndarray:
+    def initialise(self, network: Network) -> None:
+        """With a skip it starts as ridge regression, and learns what that misses."""
+        if "weight" in network.skip:
+            network.skip["weight"].copy_(torch.tensor(self.ridge_weights) / SKIP_UNIT)
+            network.output_weight.zero_()
+
+    def _inputs(self, rows: pd.DataFrame) -> np.ndarray:
         if missing := [column for column in self.columns if column not in rows]:
             raise InputError(f"This model reads {', '.join(self.columns)}; the data has no {missing[0]!r}. Add it.")
-        return rows[list(self.columns)].to_numpy(float)
+        named = rows if SERIES in rows else rows.assign(**{SERIES: ""})
+        return self.encode(named, series_numbers(rows), rows.get(DATE))
 
-    def _scale(self, values: np.ndarray) -> np.ndarray:
-        return ((_compress(values, self.columns) - self.centre) / self.spread).astype(np.float32)
+    def _targets(self, rows: pd.DataFrame, track: Track) -> np.ndarray:
+        """(places, outputs), NaN where nothing is known."""
+        return track.ahead(((track.known - self.encoding.numbers[0].centre) / self.change).astype(np.float32))
+
+    def _stretches(self, rows: pd.DataFrame) -> Stretches:
+        """All that there is to cut examples from; it has none yet."""
+        inputs, track = self._inputs(rows), Track.of(rows, self.columns[0], self.horizon)
+        if not len(track.origins):
+            raise InputError("Too few rows: a forecast needs one to read and one to predict. Give more.")
+        none = track.origins[:0]
+        return Stretches(track.spread_out(inputs), none, none, self._targets(rows, track), True, track=track)
+
+    @property
+    def _span(self) -> int:
+        """How many steps of a training stretch are learned from. A window comes before them."""
+        return min(self.window or 0, max(16, TARGETS // self.horizon))
 
     def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
-        """Training learns from every step of a window. Scoring has a window for each row, and uses its last step."""
-        values = self._table(rows)
-        targets = np.diff(values[:, :1], axis=0) / self.change
-        if RAIN in self.columns:
-            targets = np.column_stack([targets, values[1:, self.columns.index(RAIN)] > 0])
-        ends = np.flatnonzero(_scored(rows))  # each window stops before the row it forecasts
-        if not len(ends):
-            raise InputError("Too few rows: a forecast needs one to read and one to predict. Give more.")
+        """Scoring has a window for each origin, and uses its last step."""
+        assert self.window
+        stretches = self._stretches(rows)
+        track = stretches.track
         if training:
-            ends = ends[::-1][:: min(settings.max_length, 1 + len(ends) // MAX_WINDOWS)]
-        lengths = np.minimum(ends, settings.max_length)
-        return Examples(self._scale(values), ends - lengths, lengths, targets, per_step=True)
+            count = int(np.clip(len(track.origins) // self._span, *STRETCHES))
+            return self.epoch(replace(stretches, lengths=np.empty(count)), np.random.default_rng(0))
+        origins = track.origins if HISTORY in rows and rows[HISTORY].any() else track.settled(self.window)
+        return stretches.ending_at(at_most(origins, SCORED_STEPS // self.window), self.window)
+
+    def epoch(self, examples: Examples, rng: np.random.Generator) -> Examples:
+        """Stretches at new places. Some stop short at the end, so that the newest rows are met as often as the rest."""
+        assert isinstance(examples, Stretches)
+        assert self.window
+        track, count = examples.track, len(examples)
+        anchors = rng.choice(track.settled(self.window), count)
+        ends = np.minimum(anchors + rng.integers(self._span, size=count), track.lasts[anchors] - 1)
+        return examples.ending_at(ends, self.window - 1 + self._span)
+
+    def _outputs_from(self, network: Network, batch: Batch, first: int, noise: Dropout | None = None) -> Tensor:
+        """`network(batch)[:, first:]`, without the work for the steps before."""
+        outputs, window = network.head(network.run(batch, noise=noise)[:, first:], noise), network.architecture.window
+        return window.restore(batch.inputs, outputs, network.skip.get("weight"), first) if window else outputs
+
+    def _losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Close to the absolute error, for each step of the horizon."""
+        return smooth_l1_loss(outputs, targets, beta=0.2, reduction="none")
 
     def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
+        """Over the steps that have a window behind them, or in a short stretch half of it."""
         assert batch.targets is not None
-        real = torch.arange(batch.inputs.shape[1], device=network.device) < batch.lengths[:, None]
-        return _losses(network(batch, noise=noise), batch.targets).where(real, 0).sum() / real.sum()
+        steps = batch.inputs.shape[1]
+        first = min((self.window or 1) - 1, max(steps - self._span, steps // 2))
+        targets = batch.targets[:, first:]
+        real = torch.arange(first, steps, device=network.device) < batch.lengths[:, None]
+        scored = real[..., None] & ~targets[..., : self.horizon].isnan()
+        losses = self._losses(self._outputs_from(network, batch, first, noise), targets.nan_to_num())
+        return losses.where(scored, 0).sum() / scored.sum().clamp(min=1)
 
     @torch.no_grad()
-    def score(self, network: Network, examples: Examples) -> dict[str, float]:
+    def _last_outputs(self, network: Network, examples: Examples) -> Tensor:
+        outputs, plan = torch.empty(len(examples), network.architecture.outputs), list(examples.by_length())
+        for rows, batch in zip(plan, replace(examples, targets=None).batches(plan, network.device), strict=True):
+            first = int(examples.lengths[rows].min()) - 1
+            outputs[rows] = at_end(self._outputs_from(network, batch, first), batch.lengths - first).float().cpu()
+        return outputs
+
+    def _scores(self, examples: Examples, outputs: Tensor) -> dict[str, float]:
         assert examples.targets is not None
-        found = torch.empty(len(examples), network.architecture.outputs)
-        plan = list(examples.by_length())
-        for rows, batch in zip(plan, examples.batches(plan, network.device), strict=True):
-            found[rows] = at_end(network(batch), batch.lengths).float().cpu()
-        targets = torch.tensor(examples.targets[examples.starts + examples.lengths - 1], dtype=torch.float32)
-        scores = {
-            "mae": self.change * float((found - targets)[:, 0].abs().mean()),
-            "loss": float(_losses(found, targets).mean()),
-        }
-        if RAIN in self.columns:
-            scores["brier"] = float((found.sigmoid() - targets)[:, 1].square().mean())
-        return scores
+        targets = torch.from_numpy(examples.targets[examples.starts + examples.lengths - 1])
+        errors = (outputs - targets)[:, : self.horizon].abs()
+        return {"mae": self.change * float(errors.nanmean()), "loss": float(self._losses(outputs, targets).nanmean())}
+
+    def score(self, network: Network, examples: Examples) -> dict[str, float]:
+        return self._scores(examples, self._last_outputs(network, examples))
+
+    def _without_network(self, examples: Stretches) -> dict[str, np.ndarray]:
+        """The baselines' forecasts, (origins, horizon)."""
+        track, origins = examples.track, examples.origins
+        forecasts = {"last_value": track.filled[origins, None]}
+        if self.season:
+            forecasts["one_season_ago"] = naive.season_ago(track, origins, self.season)
+        return forecasts | ({"ridge": naive.by_ridge(track, origins, self.ridge_weights)} if self.ridge else {})
 
     def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
-        """Adds the errors of forecasts that need no network."""
-        scores, scored = super().evaluate(network, rows, settings), _scored(rows)
-        series = self._table(rows)[:, 0]
-        scores["mae_as_today"] = float(np.abs(np.diff(series))[scored[1:]].mean())
-        if self.seasons and DATE in rows:
-            scores["mae_seasonal_mean"] = float(np.abs(series - self._usual(rows[DATE]))[scored].mean())
-        if self.wet is not None:
-            scores["brier_usual_chance"] = float((((rows[RAIN] > 0) - self.wet) ** 2)[scored].mean())
+        """Adds the baselines, every error by how far ahead it is, and how far forecasts move from the last value."""
+        examples = self.examples(rows, settings)
+        assert isinstance(examples, Stretches)
+        outputs, track = self._last_outputs(network, examples), examples.track
+        last, happened = track.filled[examples.origins, None], track.ahead(track.known)[examples.origins]
+        own = self.answers(torch.from_numpy(last), outputs.double())[:, : self.horizon].numpy()
+        forecasts = {"mae": own} | {f"mae_{name}": made for name, made in self._without_network(examples).items()}
+        errors = {name: np.ma.masked_invalid(np.abs(made - happened)) for name, made in forecasts.items()}
+        scores = self._scores(examples, outputs) | {name: float(error.mean()) for name, error in errors.items()}
+        if scores["mae_last_value"]:
+            scores["movement"] = float(np.abs(own - last).mean()) / scores["mae_last_value"]
+        for ahead in np.flatnonzero(errors["mae"].count(0)) if self.horizon > 1 else ():
+            scores |= {f"{name}: {ahead + 1}": float(error[:, ahead].mean()) for name, error in errors.items()}
         return scores
 
-    def _usual(self, dates: Any) -> np.ndarray:
-        return np.array(self.seasons)[pd.DatetimeIndex(dates).day_of_year - 1]
+    @classmethod
+    def caveats(cls, scores: Mapping[str, float]) -> list[str]:
+        movement = scores.get("movement", 1)
+        echo = (
+            f"It mostly echoes its input: forecasts move from the last value {movement:.0%} as far as the series does."
+        )
+        return [echo] if movement < ECHO else []
+
+    def as_input(self, rows: pd.DataFrame, examples: Examples, index: int) -> Any:
+        assert isinstance(examples, Stretches)
+        first = int(np.searchsorted(examples.track.places, examples.starts[index]))
+        return rows.iloc[first : first + examples.lengths[index]].drop(columns=HISTORY, errors="ignore")
+
+    def output_names(self, network: Network) -> Sequence[str]:
+        return [f"forecast {ahead + 1}" for ahead in range(self.horizon)] if self.horizon > 1 else ["forecast"]
+
+    def values(self, outputs: Tensor) -> Tensor:
+        return outputs * self.change + self.encoding.numbers[0].centre
+
+    def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
+        """For each series, the steps after its last. A table of several series gives a row for each, by its name."""
+        names, stretches, lasts = [], [], []
+        for given in inputs:
+            rows = self.history(given)
+            encoded, groups = self._inputs(rows), series_numbers(rows)
+            ends = np.cumsum(np.bincount(groups))
+            stretches += [part[-(self.window or MAX_STEPS) :] for part in np.split(encoded, ends[:-1])]
+            lasts += rows[self.columns[0]].ffill().iloc[ends - 1].tolist()
+            names += rows[SERIES].iloc[ends - 1].tolist() if SERIES in rows else [""]
+        outputs = self._last_outputs(network, Examples.of(stretches)).double()
+        forecasts = self.answers(torch.tensor(lasts, dtype=torch.float64)[:, None], outputs).numpy()
+        index = pd.Index(names, name=SERIES) if len(names) > len(inputs) else None
+        return pd.DataFrame(forecasts, index, self._predicted_names(network))
+
+    def _predicted_names(self, network: Network) -> list[str]:
+        return list(self.output_names(network))
 
     def read(self, network: Network, given: Any, options: Spec) -> Reading:
         """Typed rows, a DataFrame, or a (steps, columns) array, all in the data's own units."""
-        if isinstance(given, str):
-            given, _ = read_series(typed_rows(check_text(given), self.columns))
-        dates = None
-        if isinstance(given, pd.DataFrame):
-            dates = pd.DatetimeIndex(given[DATE]) if DATE in given else None
-            given = self._table(given)
-        reading = read(given, None, network.architecture)
-        inputs = torch.tensor(self._scale(reading.batch.inputs[0].double().numpy()))[None]
-        tokens = reading.tokens if dates is None else _short(dates)
-        return replace(reading, tokens=tokens, batch=reading.batch._replace(inputs=inputs), dates=dates)
+        rows, notes = self.history(given), []
+        if SERIES in rows and rows[SERIES].nunique() > 1:
+            raise InputError(f"These rows hold {rows[SERIES].nunique():,} series. Give the rows of one.")
+        if (steps := len(rows) - getattr(options, "hold_back", 0)) < 1:
+            raise InputError(f"There are only {len(rows):,} rows, so hold back fewer.")
+        if steps > MAX_STEPS:
+            rows, steps = rows.iloc[steps - MAX_STEPS :], MAX_STEPS
+        if self.window and steps > self.window:
+            notes.append(f"This reads the last {steps:,} steps. Scores and predict read {self.window:,}, its window.")
+        dates = pd.DatetimeIndex(rows[DATE][:steps]) if DATE in rows and rows[DATE].dtype.kind == "M" else None
+        if self.encoding.calendar and dates is None:
+            notes.append("These rows have no dates, so the inputs from the calendar are blank.")
+        read = rows.iloc[:steps]
+        tokens = step_labels(read[DATE]) if DATE in rows else None
+        reading = read_steps(self._inputs(read), self.encoding.channels(read, self.columns), tokens)
+        return replace(reading, dates=dates, following=rows[self.columns[0]].to_numpy()[steps:], notes=tuple(notes))
 
-    def output_names(self, network: Network) -> Sequence[str]:
-        return [f"change in {self.columns[0]}", "chance of rain"][: network.architecture.outputs]
-
-    def values(self, outputs: Tensor) -> Tensor:
-        return torch.cat([outputs[..., :1] * self.change, outputs[..., 1:].sigmoid()], -1)
-
-    def _forecasts(self, reading: Reading, outputs: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        """The series as it was read, and at each step the forecast and (if there is one) the chance of rain."""
-        series = reading.batch.inputs[0, :, 0].double().numpy() * self.spread[0] + self.centre[0]
-        found = self.values(outputs).double().numpy()
-        found[:, 0] += series
-        return series, found
-
-    def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
-        """For each series, the forecast for the step after its last."""
-        readings = [self.read(network, given, Spec()) for given in inputs]
-        found = [self._forecasts(reading, network(reading.batch)[0])[1][-1] for reading in readings]
-        return pd.DataFrame(found, columns=["forecast", *self.output_names(network)[1:]])
+    def _answers_at_steps(self, network: Network, reading: Reading, top: Tensor) -> np.ndarray:
+        outputs = network.finish(network.head(top)[None], reading.batch.inputs)[0].double()
+        filled = pd.Series(reading.channels[self.columns[0]]).ffill().to_numpy(copy=True)
+        return self.answers(torch.from_numpy(filled)[:, None], outputs).numpy()
 
     def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout:
-        series, found = self._forecasts(reading, network.head(top))
-        name, dates, forecast = self.columns[0], reading.dates, found[:, 0]
+        name, forecasts = self.columns[0], self._answers_at_steps(network, reading, top)[:, : self.horizon]
+        series, following, dates = reading.channels[name], reading.following[: self.horizon], reading.dates
+        happened = np.concatenate([series, following, np.full(self.horizon - len(following), np.nan)])
         daily = dates is not None and len(dates) > 1 and (dates[1] - dates[0]).days == 1
-        curves = {f"forecast for the next {'day' if daily else 'step'}": forecast, name: series}
-        if self.seasons and dates is not None:
-            curves["seasonal mean"] = self._usual(dates)
         digits = int(np.clip(1 - np.floor(np.log10(self.change)), 0, 8))
-        rain = found[:, 1].tolist() if self.wet is not None else []
-        verdicts = [f"next {name} {value:z.{digits}f}" for value in forecast]
-        for step, chance in enumerate(rain):
-            verdicts[step] += f", rain {chance:.0%}"
+        verdicts = [f"next {name} {value:z.{digits}f}" for value in forecasts[:, 0]]
+        summary = f"Forecast: {verdicts[-1]}"
+        if self.horizon > 1:
+            summary += f", and {forecasts[-1, -1]:z.{digits}f} after {self.horizon} steps"
+        if not np.isnan(following).all():
+            summary += f". Mean error: {np.nanmean(np.abs(happened[len(series) :] - forecasts[-1])):.{digits}f}"
         return Readout(
             title=f"The {name} as read, and the forecast made at each step",
-            curves=curves,
+            curves={f"forecast for the next {'day' if daily else 'step'}": forecasts[:, 0], name: series},
             domain=None,
-            tint=np.append(np.nan, (series[1:] - forecast[:-1]) / (3 * self.change)).clip(-1, 1),
+            tint=np.append(np.nan, (series[1:] - forecasts[:-1, 0]) / (3 * self.change)).clip(-1, 1),
             tint_key=("below the forecast", "above the forecast"),
             verdicts=verdicts,
-            choices=[[("rain", chance), ("dry", 1 - chance)] for chance in rain],
-            captions=[f"{value:z.{digits}f}" for value in series],
-            summary=f"Forecast: {verdicts[-1]}",
+            captions=["gap" if np.isnan(value) else f"{value:z.{digits}f}" for value in series],
+            summary=summary,
+            forecasts=Forecasts(name, forecasts, happened),
         )
 
 
-def _losses(outputs: Tensor, targets: Tensor) -> Tensor:
-    """For each day: close to the absolute error of the change, plus the cross-entropy of rain."""
-    losses = smooth_l1_loss(outputs[..., 0], targets[..., 0], beta=0.2, reduction="none")
-    if outputs.shape[-1] == 1:
-        return losses
-    return losses + binary_cross_entropy_with_logits(outputs[..., 1], targets[..., 1], reduction="none")
-
-
-def _compress(values: np.ndarray, columns: Sequence[str]) -> np.ndarray:
-    """Rain is mostly nothing and now and then a lot, so the network reads it on a scale that flattens out."""
-    return np.where([column == RAIN for column in columns], np.arcsinh(values), values)
-
-
-def _scored(rows: pd.DataFrame) -> np.ndarray:
-    """Which rows are forecast: not the first, and none that is there as history."""
-    return (np.arange(len(rows)) > 0) & ~np.asarray(rows.get(HISTORY, False))
-
-
-def _seasons(dates: pd.Series, values: np.ndarray) -> tuple[float, ...]:
-    days = dates.dt.day_of_year.to_numpy()
-    near = (np.minimum(abs(days - day), 366 - abs(days - day)) <= SEASON_DAYS for day in range(1, 367))
-    means = [float(values[rows].mean()) for rows in near if rows.any()]
-    return tuple(means) if len(means) == 366 else ()
-
-
-def _short(dates: pd.DatetimeIndex) -> list[str]:
-    """The least that tells neighbouring steps apart."""
-    if (dates != dates.normalize()).any():
-        return list(dates.strftime("%H:%M"))
-    if len(dates) > 1 and (dates[1] - dates[0]).days >= 28:
-        return list(dates.strftime("%b %Y"))
-    return [f"{date.day} {date:%b}" for date in dates]
+def usual_change(track: Track, column: str) -> float:
+    changes = np.abs(np.diff(track.filled))[track.places[track.places < track.lasts[track.places]]]
+    if not changes.any():
+        raise InputError(f"{column!r} never changes in the training rows. Choose a column that does.")
+    return float(changes.mean())

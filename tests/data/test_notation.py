@@ -1,12 +1,10 @@
-import datetime
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from seqviz import InputError
-from seqviz.data.notation import read_dates, read_numbers
+from seqviz.data.notation import read_numbers
 
 
 @pytest.mark.parametrize(
@@ -48,21 +46,7 @@ def test_doubtful_numbers_are_refused(cells, message):
         read_numbers(cells, "x")
 
 
-@given(
-    st.dates(datetime.date(1970, 1, 1), datetime.date(2060, 1, 1)),
-    st.sampled_from(["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%m/%d/%y", "%d %b %Y", "%B %d, %Y", "%d-%m-%Y"]),
-)
-def test_a_month_of_days_has_one_reading_in_any_format(first, form):
-    days = [first + datetime.timedelta(n) for n in range(20)]
-    [dates] = read_dates([f"{day:{form}}" for day in days])
-    assert list(dates.date) == days
-
-
-def test_excel_day_numbers_are_dates():
-    assert read_dates(["45292"])[0][0] == datetime.datetime(2024, 1, 1)
-
-
-@pytest.mark.parametrize("cell", ["Total", "3 March", "2024-02-30", "31/31/2024", ""])
-def test_what_is_no_date_is_named(cell):
-    with pytest.raises(InputError, match=f"'{cell}' in row 2 is not a date"):
-        read_dates(["2024-01-01", cell])
+def test_where_points_group_thousands_three_decimals_in_every_cell_are_in_doubt():
+    with pytest.raises(InputError, match=r"2\.104 in row 1 of 'x' could be 2104"):
+        read_numbers(["2.104", "4.342"], "x", may_group=True)
+    assert read_numbers(["2.104", "0.342"], "x", may_group=True).tolist() == [2.104, 0.342]

@@ -1,50 +1,102 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqviz import InputError
-from seqviz.data.series import as_typed, read_series, typed_rows
+from seqviz.data.clock import Clock
+from seqviz.data.series import Timeline, read_series, split_in_time
+from seqviz.data.typed_rows import as_typed, typed_rows
 
 
-def series(dates, values=None):
-    return read_series(pd.DataFrame({"date": list(dates), "value": values or ["1"] * len(dates)}))
+def series(dates, values=None, clock=None):
+    cells = pd.DataFrame({"date": list(dates), "value": np.arange(len(dates)) if values is None else values})
+    return read_series(cells, ["value"], Timeline(date=("date",), clock=clock))
 
 
-@pytest.mark.parametrize("step", ["D", "B", "W", "MS", "ME", "QS", "YS", "h"])
-def test_calendar_steps_are_even_and_a_missing_one_is_a_gap(step):
+def typed(text, columns):
+    cells = typed_rows(text, columns)
+    return read_series(cells, columns, Timeline(date=("date",) * ("date" in cells)))
+
+
+@pytest.mark.parametrize("step", ["D", "W", "MS", "ME", "QS", "YS", "h", "15min", "2D"])
+def test_calendar_steps_are_even_and_a_missing_one_is_an_empty_row(step):
     dates = pd.date_range("2020-01-01", periods=30, freq=step)
-    assert series(dates[::-1].astype(str))[0]["date"].tolist() == list(dates)
-    with pytest.raises(InputError, match=f"gap or an uneven step between {dates[9]:%Y-%m-%d}.* and {dates[11]:%Y}"):
-        series(dates.delete(10).astype(str))
+    assert series(dates[::-1].astype(str))["date"].tolist() == list(dates)
+    rows = series(dates.delete([10, 11]).astype(str))
+    assert np.flatnonzero(rows["value"].isna()).tolist() == [10, 11]
+    assert (abs(rows["date"] - dates) <= pd.Timedelta(days=3 * (step == "ME"))).all()
+    assert "1 gap in the times, 2 steps missing" in rows.attrs["notes"][-1]
 
 
-def test_dates_that_read_evenly_both_ways_are_ambiguous():
+def test_trading_days_are_even_across_weekends_and_holidays_but_not_a_lost_month():
+    days = pd.bdate_range("2024-01-01", periods=80)
+    assert len(series(days.delete([10, 40, 41]))) == 77
+    assert series(days.delete(slice(20, 40)))["date"].tolist() == list(days)
+
+
+@pytest.mark.parametrize("step", ["D", "h"])
+def test_changing_the_clocks_makes_no_gap(step):
+    times = pd.date_range("2024-03-01", "2024-11-10", freq=step, tz="America/New_York")
+    assert series(times.astype(str))["value"].tolist() == list(range(len(times)))
+
+
+def test_local_hours_with_no_zone_lose_only_the_hour_that_comes_twice():
+    times = pd.date_range("2024-10-26", periods=48, freq="h", tz="Europe/Berlin").tz_localize(None)
+    rows = series(times)
+    assert (len(rows), rows.attrs["skipped"]["a time that has come before"]) == (47, 1)
+
+
+def test_a_loggers_jitter_is_even_and_events_are_a_step_each():
+    rng = np.random.default_rng(0)
+    jittered = pd.Timestamp("2024") + pd.to_timedelta(60 * np.arange(200) + rng.uniform(-3, 3, 200), unit="s")
+    assert series(jittered.delete(50))["value"].isna().sum() == 1
+    events = series(rng.exponential(size=200).cumsum())
+    assert (len(events), events.attrs["notes"]) == (200, ["The times are uneven, so each row is read as one step."])
+
+
+def test_plain_numbers_are_times():
+    rows = series([f"{tenth / 10}" for tenth in range(30) if tenth != 7])
+    np.testing.assert_allclose(rows["date"], np.arange(30) / 10)
+
+
+def test_a_stray_date_far_away_adds_no_more_than_a_window():
+    times = pd.date_range("2024", periods=100, freq="s").insert(0, pd.Timestamp("1970"))
+    assert len(series(times)) == 2_100
+
+
+def test_dates_that_read_evenly_both_ways_are_ambiguous_unless_a_model_knows_its_step():
+    dates = ["01/01/2024", "01/02/2024", "01/03/2024"]
     with pytest.raises(InputError, match="01/02/2024 is ambiguous: it could be 1 February or 2 January"):
-        series(["01/01/2024", "01/02/2024", "01/03/2024"])
+        series(dates)
+    assert series(dates, clock=Clock(step=86_400, dated=True))["date"].dt.day.tolist() == [1, 2, 3]
 
 
 def test_the_turn_of_a_year_settles_day_and_month():
     months = pd.date_range("2023-01-01", periods=14, freq="MS")
-    assert series(months.strftime("%d/%m/%Y"))[0]["date"].tolist() == list(months)
+    assert series(months.strftime("%d/%m/%Y"))["date"].tolist() == list(months)
 
 
-def test_a_repeated_date_is_refused():
+def test_a_copied_row_is_skipped_and_two_values_for_one_time_are_refused():
+    dates = ["2024-01-01", "2024-01-02", "2024-01-02"]
+    assert len(series(dates, [1, 2, 2])) == 2
     with pytest.raises(InputError, match="2024-01-02 comes twice"):
-        series(["2024-01-01", "2024-01-02", "2024-01-02"])
+        series(dates, [1, 2, 3])
 
 
-def test_empty_ends_are_dropped_and_an_empty_middle_is_a_gap():
-    dates = pd.date_range("2024-01-01", periods=4).astype(str)
-    rows, dropped = series(dates, ["", "2", "3", "NA"])
-    assert (rows["value"].tolist(), dropped) == ([2, 3], 2)
-    with pytest.raises(InputError, match="'value' has no value on 2024-01-02"):
-        series(dates, ["1", "", "3", "4"])
+def test_rows_at_another_step_than_the_models_are_refused():
+    with pytest.raises(InputError, match="steps of 1 hour, and these rows are 1 day apart"):
+        series(pd.date_range("2024", periods=20), clock=Clock(step=3_600, dated=True))
 
 
-def test_a_column_that_counts_rows_is_not_taken_for_dates():
-    assert list(series(["1", "2", "3"])[0]) == ["value"]
+def test_several_series_are_cut_at_the_same_times():
+    days = pd.date_range("2024", periods=100)
+    cells = pd.DataFrame({"day": [*days, *days[40:]], "shop": ["b"] * 100 + ["a"] * 60, "sold": range(160)})
+    rows = read_series(cells.sample(frac=1, random_state=0), ["sold"], Timeline(date=("day",), series=("shop",)))
+    train, validation, test = (part[~part["history"]] for part in split_in_time(rows, 112, 136))
+    assert train["date"].max() < validation["date"].min() <= validation["date"].max() < test["date"].min()
+    assert sorted(pd.concat([train, validation, test])["sold"]) == list(range(160))
 
 
 @pytest.mark.parametrize(
@@ -55,28 +107,34 @@ def test_a_column_that_counts_rows_is_not_taken_for_dates():
         "1,5 2; 3 4,5",
         "1,5;2\n\n3;4,5\n",
         "b\ta\n2\t1.5\n4.5\t3",
+        "b,other,date,a\n2,x,2024-03-30,1.5\n4.5,y,2024-03-31,3",
+        "date b a\n30 Mar 2024 2 1.5\n31 Mar 2024 4.5 3",
         "March 30, 2024, 1.5, 2\nMarch 31, 2024, 3, 4.5",
         "30 Mar 2024 1,5 2\n31 Mar 2024 3 4,5",
         "date,a,b\n2024-03-30 10:00,1.5,2\n2024-03-30 11:00,3,4.5",
-        "30.03.2024 1.5 2; 31.03.2024 3 4.5",
+        "31.03.2024 3 4.5; 30.03.2024 1.5 2",
     ],
 )
 def test_typed_rows_in_any_layout(text):
-    rows, _ = read_series(typed_rows(text, ["a", "b"]))
-    assert rows[["a", "b"]].to_numpy().tolist() == [[1.5, 2], [3, 4.5]]
+    assert typed(text, ["a", "b"])[["a", "b"]].to_numpy().tolist() == [[1.5, 2], [3, 4.5]]
 
 
 @pytest.mark.parametrize("text", ["2000 2010 7", "2000, 2010, 7", "2000;2010;7", "2000,2010,7", "2000\n2010\n7"])
 def test_one_series_may_be_typed_on_one_line(text):
-    assert read_series(typed_rows(text, ["a"]))[0].to_dict("list") == {"a": [2000, 2010, 7]}
+    assert typed(text, ["a"]).to_dict("list") == {"a": [2000, 2010, 7]}
 
 
 def test_a_row_with_a_value_too_many_is_refused():
     with pytest.raises(InputError):
-        read_series(typed_rows("2024-03-30 5 1 2\n2024-03-31 5 3 4", ["a", "b"]))
+        typed("2024-03-30 5 1 2\n2024-03-31 5 3 4", ["a", "b"])
 
 
-@given(st.lists(st.floats(-1e9, 1e9, width=32) | st.sampled_from([1.234, 7.0]), min_size=1, max_size=5))
-def test_rows_come_back_as_they_were_written(values):
-    rows = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=len(values)), "a": values})
-    np.testing.assert_allclose(read_series(typed_rows(as_typed(rows), ["a"]))[0]["a"], values, rtol=1e-7)
+@settings(max_examples=25, deadline=None)
+@given(
+    st.lists(st.floats(-1e9, 1e9, width=32) | st.sampled_from([1.234, 7.0, np.nan]), min_size=1, max_size=5),
+    st.sampled_from(["a", "PM2.5", "load, net (kW)"]),
+    st.booleans(),
+)
+def test_rows_come_back_as_they_were_written(values, name, dated):
+    rows = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=len(values)), name: values})
+    np.testing.assert_allclose(typed(as_typed(rows if dated else rows[[name]]), [name])[name], values, rtol=1e-7)

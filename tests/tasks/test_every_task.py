@@ -22,6 +22,7 @@ INPUTS = {
     "translate": "the dog sat",
     "names": "elvish",
     "forecast": "2024-03-01 12 0\n2024-03-02 14,5 3\n2024-03-03 9 0",
+    "signals": "1 2; 0.5 -1; 3 0",
 }
 each_task = pytest.mark.parametrize("name", list(INPUTS))
 
@@ -113,6 +114,6 @@ def test_an_edit_reaches_the_readout(name):
 @each_task
 def test_a_trained_model_scores_a_persons_rows_as_it_does_its_own(name):
     model = tiny(name)
-    rows = model.task.clean(OwnData.of(ROWS[name], name).rows())
+    rows = model.rows(OwnData.of(ROWS[name], name))[0]
     expected = ROWS[name].assign(text=ROWS[name]["text"].str.strip()) if "text" in rows else ROWS[name]
     assert model.evaluate(rows) == pytest.approx(model.evaluate(expected))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
+from seqviz.data.series import Timeline
 from seqviz.model import Model
 from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Network
@@ -13,6 +14,13 @@ from tests.builders import randomise
 
 _TEXT = pd.DataFrame({"text": ["the cat sat on the mat.", "the dog didn't sit, it ran!", "", "  a cat ran on."]})
 _rng = np.random.default_rng(0)
+DAYS = pd.DataFrame(
+    {
+        "date": pd.date_range("2020-01-01", periods=40),
+        "high": 15 + 5 * _rng.normal(size=40),
+        "rain": _rng.normal(size=40).clip(0),
+    }
+)
 ROWS = {
     "generate": _TEXT,
     "window": _TEXT,
@@ -32,11 +40,13 @@ ROWS = {
         [("Elvish", "Lael"), ("Elvish", "Aelira"), ("Old Orcish", "Grok"), ("Old Orcish", "Ug")],
         columns=["category", "name"],
     ),
-    "forecast": pd.DataFrame(
+    "forecast": Timeline.guessed(DAYS).stamp(DAYS.copy()),
+    "signals": pd.DataFrame(
         {
-            "date": pd.date_range("2020-01-01", periods=40),
-            "high": 15 + 5 * _rng.normal(size=40),
-            "rain": _rng.normal(size=40).clip(0),
+            "series": np.repeat(["a", "b", "c", "d"], [5, 3, 6, 4]),
+            "x": _rng.normal(size=18),
+            "y": _rng.normal(size=18),
+            "label": np.repeat(["up", "down", "flat", "up"], [5, 3, 6, 4]),
         }
     ),
 }

@@ -27,6 +27,7 @@ WEATHER = Source(
     "forecast",
     read_weather,
     credit="Seattle's daily weather, 2012 to 2015 (°C, mm, m/s): NOAA, through vega-datasets.",
+    defaults={"max_length": 28, "batch_size": 32, "rate": 0.005, "input_dropout": 0.0, "input_noise": 0.0},
     samples=(  # invented
         _sample(
             "2024-10-07",
