@@ -1,13 +1,15 @@
-"""What makes a process a worker. This loads nothing heavy, so that it holds from the worker's first moment."""
+"""When seqviz's processes end. This loads nothing heavy, so that it holds from a process's first moment."""
 
 import os
 import signal
+import socket
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-import psutil
+GRACE = 1.5  # seconds that a command has to clean up after Ctrl+C
 
 
 def end_with(parent: int) -> None:
@@ -15,6 +17,8 @@ def end_with(parent: int) -> None:
 
     def watch() -> None:
         if sys.platform == "win32":  # where an orphan keeps its parent's number, and a launcher may stand between them
+            import psutil
+
             with suppress(psutil.NoSuchProcess):
                 psutil.Process(parent).wait()
         else:
@@ -29,6 +33,32 @@ def end_with(parent: int) -> None:
 def give_way() -> None:
     """Let other processes, such as the one that draws pages, have the processor first."""
     if sys.platform == "win32":
+        import psutil
+
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
     else:
         os.nice(5)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """End the process soon after Ctrl+C even inside a library's long call, where Python raises nothing."""
+    (reader, writer), finished = socket.socketpair(), threading.Event()
+
+    def watch() -> None:
+        with reader:
+            while number := reader.recv(1):
+                if number[0] == signal.SIGINT and not finished.wait(GRACE):
+                    if sys.stderr.isatty():
+                        print("\x1b[?25h", file=sys.stderr, flush=True)  # the cursor, which a progress bar hides
+                    os._exit(128 + signal.SIGINT)
+
+    writer.setblocking(False)
+    previous = signal.set_wakeup_fd(writer.fileno())
+    threading.Thread(target=watch, name="seqviz-interrupt", daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        signal.set_wakeup_fd(previous)
+        writer.close()

@@ -75,3 +75,4 @@ def main() -> None:
         limits = job["limits"] and Limits(**job["limits"])
         workspace = Workspace(Path(job["home"]), Path(job["data"]), tuple(map(Path, job["offered"])), limits)
         print(json.dumps(carry_out([Run(workspace, name) for name in job["runs"]], cache)), file=answers, flush=True)
+        torch.cuda.empty_cache()  # for other workers and programs; it touches no GPU that was not used

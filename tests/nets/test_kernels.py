@@ -196,15 +196,20 @@ def test_a_page_gets_its_answer_while_a_kernel_is_still_compiling():
     torch.testing.assert_close((kernels.record(w, x, state), kernels.scan(w, x, state, lengths, "final")[0]), early)
 
 
-@pytest.mark.parametrize("processor", PROCESSORS, ids=str)
-def test_every_vector_width_gives_the_same(processor, monkeypatch):
-    monkeypatch.setattr(Processor, "here", lambda: processor)
+@pytest.mark.platform
+def test_each_kind_of_kernel_is_right_on_this_machines_own_processor():
     check(*case("slstm", "tanh", 9, 24, [30, 7, 1, 19] * 5, seed=1))
     check(*case("mamba", "tanh", 9, 22, [9, 2, 5]))
     check(*looked_up("lstm", 300, 16, 24, [9, 2, 5], seed=1), "final")
     check(*case("gru", "tanh", 32, 128, range(1, 28), seed=1))  # spaced weights, and every tile's height
     check_record(*case("gru", "tanh", 9, 21, [30])[:3])
     check_loss(515, 32, 19)
+
+
+@pytest.mark.parametrize("processor", PROCESSORS, ids=str)
+def test_every_vector_width_gives_the_same(processor, monkeypatch):
+    monkeypatch.setattr(Processor, "here", lambda: processor)
+    test_each_kind_of_kernel_is_right_on_this_machines_own_processor()
 
 
 @pytest.mark.platform

@@ -1,6 +1,7 @@
 """No worker outlives the process that started it, however that ends."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -37,6 +38,10 @@ seqviz.compare("recall-5", ["rnn"], 1, vary={"epochs": [1, 10_000]}, progress=pr
 """
 
 
+def environment():
+    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "LOKY_MAX_CPU_COUNT": "1"}
+
+
 def alive(process):
     try:
         return process.is_running() and (sys.platform == "win32" or process.status() != psutil.STATUS_ZOMBIE)
@@ -50,8 +55,7 @@ def alive(process):
     ids=["server killed", "compare killed", "compare interrupted"],
 )
 def test_workers_end_with_their_command(script, ending):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "LOKY_MAX_CPU_COUNT": "1"}
-    with psutil.Popen([sys.executable, "-c", script, ending], stdout=subprocess.PIPE, env=environment) as command:
+    with psutil.Popen([sys.executable, "-c", script, ending], stdout=subprocess.PIPE, env=environment()) as command:
         assert command.stdout.readline().strip() == b"ready"
         family = [command, *command.children(recursive=True)]
         try:
@@ -66,3 +70,25 @@ def test_workers_end_with_their_command(script, ending):
         finally:
             for process in filter(alive, family):
                 process.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="one process cannot send Ctrl+C to just one other there")
+def test_ctrl_c_ends_a_command_that_is_inside_a_long_library_call():
+    script = """
+import hashlib, signal
+from seqviz import cli
+@cli.app.command()
+def busy():
+    print("ready", flush=True)
+    hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)  # many minutes, without a return to Python
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli.main()
+"""
+    with subprocess.Popen([sys.executable, "-c", script, "busy"], stdout=subprocess.PIPE, env=environment()) as command:
+        try:
+            command.stdout.readline()
+            time.sleep(0.2)
+            command.send_signal(signal.SIGINT)
+            assert command.wait(30) == 130
+        finally:
+            command.kill()
