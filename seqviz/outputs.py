@@ -13,7 +13,7 @@ KINDS: dict[str, dict[str, bytes]] = {
     "export": {".onnx": rb"\A.{0,8}seqviz", ".zip": rb"model\.py.*weights\.pt.*about\.json"},
     "trace": {
         ".html": rb"seqviz</title>",
-        ".csv": rb"layer,direction,signal,",
+        ".csv": rb'"?layer"?,"?direction"?,"?signal"?,',
         ".parquet": rb"layer.*direction.*signal",
         ".npz": rb"tokens\.npy.*layers\.npy",
         ".png": rb"\A\x89PNG",

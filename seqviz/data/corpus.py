@@ -57,6 +57,7 @@ class Corpus:
     skipped: Mapping[str, int] = field(default_factory=dict)  # rows of a person's file that were left out: why -> count
     notes: tuple[str, ...] = ()  # what else a person should know of how their file was read
     report: FileReport | None = None  # the reader fills it in
+    id: str = ""  # of a data set that a person has added; its name may change
 
 
 def split(rows: pd.DataFrame, by: str | None = "label") -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:

@@ -52,7 +52,7 @@ def from_frame(frame: pd.DataFrame | pd.Series, *, numbers: bool = False) -> She
     index = frame.index
     if numbers and (any(index.names) or not pd.api.types.is_integer_dtype(index)):
         unnamed = "date" if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) else "index"
-        levels = index.to_frame(name=[name or unnamed for name in index.names], allow_duplicates=True)
+        levels = pd.DataFrame({name or unnamed: index.get_level_values(at) for at, name in enumerate(index.names)})
         levels = levels.loc[:, ~levels.columns.isin(frame.columns)]
         frame = pd.concat([levels.reset_index(drop=True), frame.reset_index(drop=True)], axis=1)
     frame = frame.set_axis(range(1, len(frame) + 1))

@@ -27,6 +27,7 @@ class Card(Spec):
     """Where a model came from and how good it is."""
 
     data: str = ""  # the name of what it was trained on
+    data_id: str = ""  # if that was a data set in a workspace
     credit: str = ""
     scores: dict[str, dict[str, float]] = {}  # test set -> metric -> value
     samples: tuple[str, ...] = ()  # inputs worth trying

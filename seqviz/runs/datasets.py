@@ -11,6 +11,7 @@ from seqviz import paths
 from seqviz.data.corpora import Source, Splits, sources
 from seqviz.data.corpus import Corpus, FileReport
 from seqviz.errors import InputError, unknown
+from seqviz.formats.modelfile import Card
 from seqviz.runs.workspace import Workspace, checked_name, free_name, new_id, safe_name
 
 _PARTS = ("train", "validation", "test")
@@ -21,6 +22,7 @@ def save(folder: Path, corpus: Corpus) -> None:
     for part in _PARTS:
         paths.write_whole(folder / f"{part}.parquet", getattr(corpus, part).to_parquet())
     about = {"name": corpus.name, "task": corpus.task, "defaults": dict(corpus.defaults), "samples": corpus.samples}
+    about["id"] = corpus.id
     about["report"] = corpus.report and corpus.report.model_dump(mode="json")
     paths.write_whole(folder / _ABOUT, json.dumps(about).encode())  # last: without it, the folder is not listed
 
@@ -44,7 +46,7 @@ def stored(folder: Path) -> Source:
             read,
             defaults=about["defaults"],
             samples=tuple(dict.fromkeys(about["samples"])),
-            folder=folder.name,
+            own_id=about.get("id") or folder.name,
             report=FileReport(**about["report"]) if about.get("report") else None,
         )
     except (OSError, KeyError, TypeError, ValueError):
@@ -57,7 +59,7 @@ def add(workspace: Workspace, corpus: Corpus) -> str:
     with workspace.lock():
         name = free_name(safe_name(corpus.name), _names(workspace))
         data_id = new_id(name)
-        save(_folder(workspace, data_id), replace(corpus, name=name))
+        save(_folder(workspace, data_id), replace(corpus, name=name, id=data_id))
     return data_id
 
 
@@ -65,6 +67,11 @@ def find(workspace: Workspace, id_or_name: str) -> str | None:
     """The id of a person's data set, if they have one by this id or name."""
     own = [source for source in catalogue(workspace).values() if source.own]
     return next((source.id for source in own if id_or_name in (source.id, source.name)), None)
+
+
+def trained_on(workspace: Workspace, card: Card) -> Source | None:
+    """The data that a model was trained on, if it is still here, under whatever name."""
+    return catalogue(workspace).get(card.data_id or card.data)
 
 
 def rename(workspace: Workspace, id_or_name: str, name: str) -> None:

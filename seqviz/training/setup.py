@@ -87,7 +87,7 @@ def input_settings(settings: Settings) -> tuple[object, ...]:
 def _prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Prepared:
     task, vectors = (task, None) if task else fit_task(corpus, settings)
     train = task.examples(corpus.train, settings, training=True)
-    card = Card(data=corpus.name, credit=corpus.credit, samples=corpus.samples, report=corpus.report)
+    card = Card(data=corpus.name, data_id=corpus.id, credit=corpus.credit, samples=corpus.samples, report=corpus.report)
     return Prepared(task, train, task.examples(corpus.validation, settings), card, vectors)
 
 

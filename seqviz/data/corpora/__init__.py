@@ -34,16 +34,16 @@ class Source:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     samples: tuple[str, ...] = ()
     sized: Callable[[int], "Source"] | None = None  # makes "recall-50" from "recall"
-    folder: str = ""  # of a person's data, in their workspace
+    own_id: str = ""  # of a person's data, kept in their workspace
     report: FileReport | None = None  # how their file was read
 
     @property
     def id(self) -> str:
-        return self.folder or self.name
+        return self.own_id or self.name
 
     @property
     def own(self) -> bool:
-        return bool(self.folder)
+        return bool(self.own_id)
 
     def is_ready(self, folder: Path) -> bool:
         """Whether it loads with no network."""
@@ -64,7 +64,9 @@ class Source:
             raise InputError(
                 f"Could not read {names} as {self.title} ({error}). Delete it to download it anew."
             ) from None
-        return Corpus(self.name, self.task, *splits, self.credit, self.defaults, self.samples, report=self.report)
+        return Corpus(
+            self.name, self.task, *splits, self.credit, self.defaults, self.samples, report=self.report, id=self.own_id
+        )
 
 
 @cache
