@@ -19,6 +19,7 @@ from seqviz.runs import datasets
 from seqviz.runs.workspace import Workspace
 from seqviz.tasks.columns import Choices
 from seqviz.tasks.files import Data, OwnData
+from seqviz.training.borrowing import with_vectors_if_better
 from seqviz.training.cache import Cache, scored
 from seqviz.training.loop import Trainer
 from seqviz.training.presets import PRESETS
@@ -132,7 +133,8 @@ def open_corpus(
         if task not in (None, corpus.task):
             raise InputError(f"{corpus.name} is data for the task {corpus.task!r}, not {task!r}. Leave the task out.")
         return corpus
-    corpus = OwnData.of(data, task, sheet=sheet, header=header, roles=columns or ()).corpus(columns)
+    own_data = OwnData.of(data, task, sheet=sheet, header=header, roles=columns or ())
+    corpus = with_vectors_if_better(own_data.corpus(columns))
     _tell(corpus.report, progress)
     return corpus
 

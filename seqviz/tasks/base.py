@@ -158,6 +158,10 @@ class Task(Spec):
     def initialise(self, network: Network) -> None:
         """Set starting weights that the task knows better than chance does."""
 
+    def token_evidence(self, examples: Examples) -> np.ndarray | None:
+        """(tokens, any number): what the training examples say of each token, for its vector to start from."""
+        return None
+
     @abstractmethod
     def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
         """Rows, encoded with their targets. Only training examples may be cut to `settings.max_length`."""

@@ -22,7 +22,7 @@ from seqviz.errors import InputError, unknown
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
-from seqviz.tasks import rehearsal
+from seqviz.tasks import rarity, rehearsal
 from seqviz.tasks.base import Rerun, Task, outputs
 from seqviz.tasks.columns import MIN_EXAMPLES, MIN_ROWS, Role, repeats, shortest, wordiest
 from seqviz.tasks.reading import CHOICES, Reading, Readout, check_text, likeliest, read
@@ -30,6 +30,8 @@ from seqviz.tasks.scores import class_scores, frequency_loss, macro_f1, never_fo
 
 MAX_CUTS = 64
 """A network that looks ahead is run anew for each prefix, so a long text gets this many, evenly spaced."""
+MOST_CLASSES = 200  # for which each token's evidence is counted
+SMALL = 5_000  # training rows
 
 
 def _repetitive(cells: pd.DataFrame) -> list[str]:
@@ -92,7 +94,16 @@ class Classify(Task):
         }
         train, validation, test = split(rows[~rare].reset_index(drop=True))
         samples = shortest(validation["text"])
-        return Corpus(name, cls.name, train, validation, test, samples=samples, skipped=skipped)
+        return Corpus(
+            name,
+            cls.name,
+            train,
+            validation,
+            test,
+            defaults=_against_memorising(train),
+            samples=samples,
+            skipped=skipped,
+        )
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
@@ -118,6 +129,14 @@ class Classify(Task):
             return examples
         kept = np.minimum(examples.lengths, settings.max_length)  # the end, where the verdict usually is
         return replace(examples, starts=examples.starts + examples.lengths - kept, lengths=kept)
+
+    def epoch(self, examples: Examples, rng: np.random.Generator) -> Examples:
+        return rarity.evened(examples, rng)
+
+    def token_evidence(self, examples: Examples) -> np.ndarray | None:
+        if self.tokenizer is None or len(self.labels) > MOST_CLASSES or not rarity.has_rare_class(examples):
+            return None
+        return rarity.telling_tokens(examples, len(self.tokenizer))
 
     def _encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         if self.tokenizer is None:
@@ -209,6 +228,17 @@ class Classify(Task):
             verdicts=[f"{step[0][0]} {step[0][1]:.2f}" if step else "" for step in choices],
             choices=[] if binary else choices,
         )
+
+
+def _against_memorising(train: pd.DataFrame) -> dict[str, Any]:
+    """Settings for a small file with many words that come once: new texts will have as many that it never met."""
+    if len(train) > SMALL:
+        return {}
+    texts = train["text"].tolist()
+    counts = np.bincount(np.concatenate(Tokenizer.fit(texts, "word", 200_000).encode(texts)), minlength=1)
+    if (counts == 1).sum() < 0.05 * counts.sum():
+        return {}
+    return {"token_dropout": 0.25, "input_dropout": 0.4, "embedding": 64}
 
 
 @lru_cache(maxsize=4096)

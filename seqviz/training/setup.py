@@ -1,6 +1,7 @@
 """What comes before the first update: the settings in force, the encoded data and a fresh model."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,4 +110,8 @@ def fresh_model(data: Prepared, settings: Settings, most: int | None = None) -> 
     data.task.initialise(network)
     if data.vectors is not None:
         network.tables[0].copy_(data.vectors)
+    elif (evidence := data.task.token_evidence(data.train)) is not None:
+        generator, table = torch.Generator().manual_seed(settings.seed), network.tables[0]
+        directions = torch.randn(evidence.shape[1], table.shape[1], generator=generator)
+        table += torch.from_numpy(evidence).float() @ directions * math.sqrt(2)
     return Model(f"{data.card.data}-{settings.cell}", network, data.task, settings, data.card)

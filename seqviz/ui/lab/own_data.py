@@ -12,6 +12,7 @@ from seqviz.runs.workspace import Workspace
 from seqviz.tasks import tasks
 from seqviz.tasks.columns import Columns, listed
 from seqviz.tasks.files import OwnData
+from seqviz.training.borrowing import with_vectors_if_better
 from seqviz.ui import files, forms
 from seqviz.ui.lab import setup
 from seqviz.ui.text import friendly, plain
@@ -53,8 +54,8 @@ def _review(workspace: Workspace, data: OwnData, key: str) -> None:
         return
     answers, columns = answered
     chosen = _changed_columns(data, columns, set(answers), f"{key}-{answers}")
-    read = partial(data.corpus, answers | chosen)
-    corpus = files.remembered("own-corpus", f"{key}-{answers}-{chosen}", None, read)
+    stamp = f"{key}-{answers}-{chosen}"
+    corpus = files.remembered("own-corpus", stamp, None, lambda: with_vectors_if_better(data.corpus(answers | chosen)))
     assert corpus.report is not None
     files.report(corpus.report)
     st.markdown(plain(_split(corpus)))
