@@ -34,7 +34,7 @@ def draw(ledger: Ledger, corrections: dict[str, Any], key: str, *, failed: bool)
         box, why = st.columns(2, vertical_alignment="center")
         with box:
             _widget(known[name], choices[name], corrections, key)
-        why.caption(reasons[name])
+        (why.markdown if choices[name].source == "Open" else why.caption)(reasons[name])
     with st.container(horizontal=True):
         if any(choice.source == "Open" and choice.value is not None for choice in choices.values()):
             st.button("Take the defaults", on_click=lambda: corrections.update(defaults=True))
@@ -50,7 +50,7 @@ def draw(ledger: Ledger, corrections: dict[str, Any], key: str, *, failed: bool)
 
 def _reason(choice: Choice) -> str:
     if choice.source == "Open" and choice.stake:
-        return f"{_STAKES[choice.stake]} {plain(choice.question)}"
+        return f"{_STAKES[choice.stake]} :small[{plain(choice.question)}]"
     return _SOURCES[choice.source]
 
 
@@ -63,7 +63,7 @@ def _widget(control: Control, choice: Choice, corrections: dict[str, Any], key: 
     value = None if choice.source == "Open" else choice.value
     common: dict[str, Any] = {"label": control.title, "help": plain(control.help)}
     if choice.source == "Open" and choice.default is not None:
-        common["placeholder"] = f"Default: {shown(choice.default)}"
+        common["placeholder"] = f"Choose (usually {shown(choice.default)})"
     key = f"correction-{key}-{control.name}"
     if options := (True, False) if control.kind == "boolean" else control.choices:
         st.selectbox(format_func=shown, **common, **forms.bound_choice(key, value, changed, options))

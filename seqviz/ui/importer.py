@@ -119,6 +119,8 @@ def _work_on(workspace: Workspace, key: str, source: Import, entry: Entry | None
             outcome = _remembered("outcome", (key, *source[1:]), lambda: _outcome(opened, source, _limit(workspace)))
         _report(outcome)
         import_answers.draw(outcome.ledger, corrections, key, failed=bool(outcome.error))
+    if outcome.ledger.is_open("gates") and not outcome.error:
+        right.info("The file leaves open how its gates work. Give an example, or answer what the gates need.")
     if outcome.model:
         with right:
             _preview(outcome.model, key)

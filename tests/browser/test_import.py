@@ -1,6 +1,5 @@
 import io
 
-import onnxruntime
 import pytest
 import torch
 from playwright.sync_api import expect
@@ -8,6 +7,7 @@ from playwright.sync_api import expect
 from tests.browser.driver import pick, settled
 from tests.formats.foreign import IDS, Net, close
 
+onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.browser
 
 

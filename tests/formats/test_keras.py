@@ -132,6 +132,7 @@ def test_a_simple_rnn_with_a_sigmoid(through):
 def test_a_live_model_is_read_as_its_file_is():
     model = sequential(L.GRU(3, return_sequences=True), L.GlobalAveragePooling1D(), L.Dense(2, "softmax"))
     close(seqviz.load(model).predict([IDS]), answer(model))
+    close(seqviz.trace(model, IDS).signal("hidden"), answer(keras.Model(model.inputs[0], model.layers[1].output))[0])
     with pytest.raises(InputError, match="no weights yet"):
         seqviz.load(keras.Sequential([L.GRU(3)]))
 

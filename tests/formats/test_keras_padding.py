@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import seqviz
+import seqviz.analysis
 from tests.formats.foreign import ROWS, asked, close
 from tests.formats.test_keras import L, keras, pytestmark, randomised  # noqa: F401
 
@@ -80,6 +81,8 @@ def test_padded_ids_need_no_answers(stack, tmp_path):
     close(imported.predict(list(ids)), keras.ops.convert_to_numpy(model(ids)))
     first = imported.trace(ids[0]).passes[0]
     assert (first.start, len(first.signals["hidden"])) == (2, 3)
+    imported.trace(ids[0]).save(tmp_path / "shown.html")
+    assert len(seqviz.analysis.attribution(imported, ids[0])) == 6
     with pytest.raises(seqviz.InputError, match="not within it"):
         imported.trace(ids[1])
 

@@ -2,7 +2,6 @@ import io
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
 from hypothesis import given, settings
@@ -13,6 +12,7 @@ from torch import nn
 from seqviz import InputError
 from tests.formats.foreign import IDS, Net, close, nets, noted, raw
 
+onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore")  # the exporter has many
 
 

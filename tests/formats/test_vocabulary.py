@@ -159,6 +159,13 @@ def test_a_heading_above_one_column_shifts_no_id(reading, heading, specials):
     assert reading(content, "words.csv").task.tokenizer.vocabulary == (*specials, *WORDS[2:])
 
 
+def test_a_pickle_that_holds_itself_is_refused():
+    loop = {}
+    loop.update(vocab=loop, stoi=loop, itos=loop)
+    with pytest.raises(InputError, match="no vocabulary"):
+        from_file(pickle.dumps(loop), "vocab.pkl")
+
+
 def test_a_heading_is_no_token_where_the_model_has_an_id_to_spare(reading):
     assert reading("\n".join(["token", *WORDS[:-1]]), "words.csv").trace("the film").ids == [2, 3]
 

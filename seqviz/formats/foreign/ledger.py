@@ -11,6 +11,7 @@ T = TypeVar("T")
 Stake = Literal["gates", "text", "prediction"]
 """What must wait for an answer: everything; a text whose ids depend on it; or only the prediction."""
 
+_URGENCY = ("gates", "prediction", "text", None)
 _HOW = (
     "Answer by name when you import the model, as in {example}. Or give examples, a few inputs with your own "
     "code's outputs, and seqviz finds the answers."
@@ -94,7 +95,7 @@ class Ledger:
                 tuple(map(shown, choice.usual)),
                 None if choice.default is None else shown(choice.default),
             )
-            for name, choice in self.choices.items()
+            for name, choice in sorted(self.choices.items(), key=lambda item: _URGENCY.index(item[1].stake))
             if choice.source == "Open"
         ]
         if not questions:

@@ -102,9 +102,8 @@ def _failure(nearest: Match, trials: Trials, finished: bool) -> InputError:
         return trials.refusals[0]
     else:
         result = "None gives a prediction with as many outputs." if finished else ""
-    if not finished:
-        return InputError(f"There are too many settings to try on the examples. {result} Answer what you know.")
+    untried = "" if finished else " There were too many to try them all, so answer those that you know."
     return InputError(
-        f"No settings give the outputs of your examples. {result} Check the vocabulary, and that your model was in "
-        "evaluation mode. If its code does more than seqviz can rebuild, give the live model to seqviz.trace."
+        f"Found no settings that give the outputs of your examples. {result}{untried} Check the vocabulary, and that "
+        "your model was in evaluation mode. If its code does more than seqviz can rebuild, trace the live model."
     )

@@ -16,6 +16,7 @@ from seqviz.formats.foreign.limits import MAX_TEXT_BYTES, Archive, check_size
 from seqviz.formats.foreign.pickles import PickledObject
 from seqviz.formats.foreign.vocabulary import SPECIAL, Vocabulary, from_data, listed, numbered
 
+MAX_DEPTH = 6
 PICKLES = (".pkl", ".pickle", ".p", ".pt", ".pth")
 _NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?(e-\d+)?", re.ASCII)
 _HEADING = re.compile(r"(token|word|term|char|character|symbol)s?|vocab(ulary)?|itos|text|0", re.IGNORECASE)
@@ -54,19 +55,32 @@ def _unpickled(content: bytes, name: str, limit: int) -> Any:
         raise
     except Exception:  # a damaged pickle can fail in any way
         raise InputError(f"{name} is damaged, or is not a pickle. Give one token on each line, or JSON.") from None
-    root = _attributes(root)
-    if isinstance(root, dict) and len(root) < 100:  # a few named things, one of which may be the vocabulary
-        return {key: _attributes(value) for key, value in root.items()}
-    return root
+    return _plain(root, set())
 
 
-def _attributes(value: Any) -> Any:
-    """An object as the mapping of its attributes; Keras's tokenizer as its JSON would have it."""
-    if not isinstance(value, PickledObject):
+def _plain(value: Any, seen: set[int], depth: int = 0) -> Any:
+    """An object as the mapping of its attributes, and Keras's tokenizer as its JSON would have it.
+
+    A pickle may refer to one container many times, or within itself, so each is taken once.
+    """
+    if not isinstance(value, PickledObject | dict | list | tuple):
         return value
-    if isinstance(value.state, dict) and value.name.endswith("Tokenizer") and "filters" in value.state:
-        return {"class_name": "Tokenizer", "config": value.state}
-    return value.items or value.state
+    if id(value) in seen or depth > MAX_DEPTH:
+        return None
+    seen.add(id(value))
+    if isinstance(value, dict):
+        return {key: _plain(item, seen, depth + 1) for key, item in value.items()}
+    if not isinstance(value, PickledObject):
+        return [_plain(item, seen, depth + 1) for item in value]
+    attributes = _plain(value.items or value.state, seen, depth + 1)
+    if (
+        value.name.endswith("Tokenizer")
+        and not value.items
+        and isinstance(attributes, dict)
+        and "filters" in attributes
+    ):
+        return {"class_name": "Tokenizer", "config": attributes | {"analyzer": bool(value.state.get("analyzer"))}}
+    return attributes
 
 
 def _from_text(text: str, name: str) -> Vocabulary:
