@@ -33,7 +33,7 @@ NOTES = (
     "“Quand nous arrivons quand nous arrivâmes la mort, en décès.”",
     "It must guess gender, and tu or vous. Its data was not filtered for offensive text.",
 )
-ATTENTION_SETTINGS = SETTINGS | {
+ATTENTION_SETTINGS: dict[str, Any] = SETTINGS | {
     "attention": True,
     "hidden": 192,
     "dense": 256,

@@ -4,7 +4,9 @@ import runpy
 import zipfile
 from dataclasses import replace
 
+import numpy as np
 import onnx
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -19,6 +21,7 @@ from seqviz.nets.architecture import Architecture, Dense, Embedding, Layer
 from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Batch, Network
 from seqviz.tasks.bare import Bare
+from seqviz.tasks.numeric import NumericTask
 from tests.builders import classifier, randomise
 from tests.formats.foreign import close
 
@@ -106,9 +109,37 @@ def test_text_to_probabilities_without_seqviz(tmp_path, load, kind, labels):
     close(again.predict(ids), expected)
 
 
+def check_in_the_datas_units(model, folder):
+    task, sample = model.task, model.card.samples[0]
+    plain = script(model.network, task, folder)
+    reading = model.read(sample)
+    times = reading.dates
+    calendar = {"hour of day": lambda: times.hour, "day of the week": lambda: times.dayofweek}
+    columns = [
+        reading.channels[name] if name in reading.channels else calendar[name.partition(" (")[0]]()
+        for name in plain["ABOUT"]["inputs"]
+    ]
+    table = torch.tensor(np.column_stack(columns), dtype=torch.float32)[None]
+    expected = model.predict([sample]).select_dtypes("number").to_numpy()[0]
+    outputs = plain["load"]()(table).detach()
+    answers = plain["probabilities"](outputs) if "probabilities" in plain else outputs
+    for found in (answers.numpy(), in_onnx(model.network, task, {"inputs": table})[-1]):
+        np.testing.assert_allclose(found.reshape(-1, len(expected))[-1], expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_forecaster_goes_out_with_its_scaling(tmp_path):
+    hours = np.arange(24 * 30)
+    rows = pd.DataFrame({"time": pd.date_range("2026-01-05", periods=len(hours), freq="h")})
+    rows = rows.assign(rides=500 + 90 * np.sin(hours * np.pi / 12) + hours % 7, temp=np.cos(hours / 5))
+    model = seqviz.train(rows, task="forecast", horizon=3, hidden=4, epochs=1, columns={"value": "rides"})
+    check_in_the_datas_units(model, tmp_path)
+
+
 @pytest.mark.parametrize("name", bundled())
 def test_every_bundled_model_goes_out(tmp_path, name):
     model = seqviz.load(name)
+    if isinstance(model.task, NumericTask):
+        return check_in_the_datas_units(model, tmp_path)
     batch = model.read(model.card.samples[0]).batch
     start = 0 if batch.handover is None else int(batch.handover)
     inputs = (

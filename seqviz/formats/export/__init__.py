@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from seqviz.errors import InputError
-from seqviz.formats.export.program import Untraceable, sample_inputs
+from seqviz.formats.export.program import Untraceable, sample_inputs, scaled, unscaled
 from seqviz.nets.network import Batch, Network
 from seqviz.nets.unroll import unroll
 from seqviz.tasks.base import Task
@@ -21,21 +21,23 @@ def _export(suffix: str, network: Network, task: Task) -> bytes:
         from seqviz.formats.export.to_pytorch import run, write
     else:
         from seqviz.formats.export.to_onnx import run, write
-    inputs = sample_inputs(network.architecture, batch=3, steps=6)  # of another size than `write` works with
+    inputs = sample_inputs(network.architecture, task, batch=3, steps=6)  # of another size than `write` works with
     try:
         content = write(network, task)
     except Untraceable as error:
         raise _refusal(suffix, str(error)) from None
+    expected = _outputs(network, task, inputs)
+    tolerance = TOLERANCE * max(float(expected.abs().max()), 1.0)
     try:
-        torch.testing.assert_close(run(content, inputs), expected := _outputs(network, inputs), **_within(expected))
+        torch.testing.assert_close(run(content, inputs), expected, rtol=0, atol=tolerance)
     except Exception as error:
         raise _refusal(suffix, "the file would not give the model's own outputs") from error
     return content
 
 
-def _outputs(network: Network, inputs: dict[str, Tensor]) -> Tensor:
+def _outputs(network: Network, task: Task, inputs: dict[str, Tensor]) -> Tensor:
     """By the cells' own equations, step by step."""
-    timeline = torch.cat(list(inputs.values()), 1)
+    timeline = scaled(task, torch.cat(list(inputs.values()), 1))
     batch, steps = timeline.shape[:2]
     first = inputs["inputs"].shape[1] if "targets" in inputs else 0
     handover = torch.full((batch,), first) if first else None
@@ -43,11 +45,8 @@ def _outputs(network: Network, inputs: dict[str, Tensor]) -> Tensor:
         Batch(timeline, torch.full((batch,), steps), handover=handover),
         engine=lambda _, w, x, state: unroll(w, x, state),
     )
-    return outputs[:, first:]
-
-
-def _within(expected: Tensor) -> dict[str, float]:
-    return {"rtol": 0.0, "atol": TOLERANCE * max(float(expected.abs().max()), 1.0)}
+    answers: Tensor = unscaled(network, task, inputs["inputs"], outputs[:, first:])
+    return answers
 
 
 def _refusal(suffix: str, cause: str) -> InputError:

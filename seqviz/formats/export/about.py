@@ -8,6 +8,7 @@ from torch.nn.functional import pad
 from seqviz.formats.modelfile import KEY, Header
 from seqviz.nets.network import Network
 from seqviz.tasks.base import Task
+from seqviz.tasks.numeric import NumericTask
 
 
 def about(network: Network, task: Task) -> dict[str, Any]:
@@ -18,6 +19,8 @@ def about(network: Network, task: Task) -> dict[str, Any]:
     facts = {"task": task.name} | task.model_dump(mode="json", exclude={"tokenizer"})
     if task.tokenizer:
         facts |= task.tokenizer.model_dump(mode="json", exclude_none=True)
+    if isinstance(task, NumericTask):
+        facts["inputs"] = task.export_columns
     if network.architecture.outputs:
         facts["outputs"] = list(task.output_names(network))
     header = Header(task=task.name, fitted=task.model_dump(mode="json"), architecture=network.architecture)

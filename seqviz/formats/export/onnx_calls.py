@@ -20,7 +20,15 @@ _UNARY = {
 }
 _BINARY = {
     **{name.lower(): name for name in ("Add", "Sub", "Mul", "Div", "Pow", "MatMul")},
-    **{"truediv": "Div", "maximum": "Max", "minimum": "Min", "eq": "Equal", "gt": "Greater", "lt": "Less"},
+    **{
+        "truediv": "Div",
+        "maximum": "Max",
+        "minimum": "Min",
+        "eq": "Equal",
+        "ge": "GreaterOrEqual",
+        "gt": "Greater",
+        "lt": "Less",
+    },
 }
 _REDUCTIONS = {"sum": "ReduceSum", "mean": "ReduceMean", "amax": "ReduceMax", "amin": "ReduceMin"}
 
@@ -117,7 +125,10 @@ class Builder:
         return self.node("OneHot", ids, classes, [0, 1])
 
     def torch_float(self, x: Value) -> str:
-        return self.node("Cast", x, to=TensorProto.FLOAT)
+        return self.torch_to(x, torch.float32)
+
+    def torch_to(self, x: Value, dtype: torch.dtype) -> str:
+        return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(torch.empty(0, dtype=dtype).numpy().dtype))
 
     def torch_silu(self, x: Value) -> str:
         return self.node("Mul", x, self.node("Sigmoid", x))
@@ -164,6 +175,9 @@ class Builder:
 
     def torch_tensor(self, values: Any, dtype: torch.dtype) -> str:
         return self.constant(torch.tensor(values, dtype=dtype))
+
+    def torch_new_tensor(self, like: Value, values: Any) -> str:
+        return self.constant(like.sample.new_tensor(values))
 
     def torch_ones_like(self, x: Value) -> str:
         return self.node("Expand", x.sample.new_ones(()), self.node("Shape", x))

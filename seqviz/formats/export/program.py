@@ -19,6 +19,7 @@ from seqviz.nets.attention import Encoded
 from seqviz.nets.cells import CELLS
 from seqviz.nets.network import Network
 from seqviz.tasks.base import Task
+from seqviz.tasks.numeric import NumericTask
 
 SUFFIXES: dict[Direction, str] = {"forward": "_l0", "backward": "_l0_reverse"}  # as PyTorch names a layer's tensors
 
@@ -48,15 +49,26 @@ def named_tensors(network: Network) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in named.items() if tensor.numel()}
 
 
-def sample_inputs(a: Architecture, batch: int, steps: int) -> dict[str, Tensor]:
+def sample_inputs(a: Architecture, task: Task, batch: int, steps: int) -> dict[str, Tensor]:
     """Random values for what an export takes."""
     generator = torch.Generator().manual_seed(0)
+    columns = len(task.export_columns) if isinstance(task, NumericTask) else a.features
 
     def draw(steps: int) -> Tensor:
         ids = [torch.randint(table.rows, (batch, steps), generator=generator) for table in a.tables]
-        return torch.stack(ids, -1).squeeze(-1) if ids else torch.randn(batch, steps, a.features, generator=generator)
+        return torch.stack(ids, -1).squeeze(-1) if ids else torch.randn(batch, steps, columns, generator=generator)
 
     return {"inputs": draw(steps)} | ({"targets": draw(steps + 1)} if a.decoder else {})
+
+
+def scaled(task: Task, inputs: Any) -> Any:
+    """What an export takes, as the network reads it."""
+    return task.scale(inputs) if isinstance(task, NumericTask) else inputs
+
+
+def unscaled(network: Network, task: Task, inputs: Any, outputs: Any) -> Any:
+    """The network's outputs as an export gives them: raw, unless they are quantities in the data's units."""
+    return task.answers(inputs, outputs) if isinstance(task, NumericTask) and not chances(network, task) else outputs
 
 
 class _Tracer(fx.proxy.GraphAppendingTracer):
@@ -101,7 +113,8 @@ def trace_network(network: Network, task: Task) -> fx.Graph:
 
     if a.masking and a.masking.layers:
         raise Untraceable("only some of its layers skip padding")
-    source = embedded = label(_embed(network, tracer.argument("inputs")), "x")
+    inputs = tracer.argument("inputs")
+    source = embedded = label(_embed(network, scaled(task, inputs)), "x")
     if a.window:
         source = label(a.window.normalise(embedded), "normalised")
     target = label(_embed(network, tracer.argument("targets")), "y") if a.decoder else None
@@ -119,7 +132,7 @@ def trace_network(network: Network, task: Task) -> fx.Graph:
     if a.window:
         skip = tracer.stored("skip.weight") if a.window.skip else None
         outputs = label(a.window.restore(embedded, outputs, skip), "forecasts")
-    results = {"outputs": outputs}
+    results = {"outputs": unscaled(network, task, inputs, outputs)}
     if form := chances(network, task):
         scores = pad(outputs, (1, 0)) if form == "log-odds" else outputs
         results["probabilities"] = scores.sigmoid() if form == "sigmoid" else scores.softmax(-1)

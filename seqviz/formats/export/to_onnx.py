@@ -49,7 +49,7 @@ _OPERATORS: dict[Any, tuple[str, dict[str, int]]] = {
 def write(network: Network, task: Task) -> bytes:
     """Takes `inputs` (and a decoder's `targets`), of one length in a batch; gives `outputs` and any `probabilities`."""
     a, builder, tensors = network.architecture, Builder(), named_tensors(network)
-    inputs = [Value(name, sample) for name, sample in sample_inputs(a, batch=2, steps=4).items()]
+    inputs = [Value(name, sample) for name, sample in sample_inputs(a, task, batch=2, steps=4).items()]
     results = builder.follow(
         trace_network(network, task),
         inputs,

@@ -15,7 +15,7 @@ from seqviz.data.tokenizer import Tokenizer
 from seqviz.data.words import HTML_BREAK, PLAIN
 from seqviz.formats.export import python_code
 from seqviz.formats.export.about import about, chances
-from seqviz.formats.export.program import SUFFIXES, layer_names, named_tensors, trace_network, trace_step
+from seqviz.formats.export.program import SUFFIXES, layer_names, named_tensors, sample_inputs, trace_network, trace_step
 from seqviz.nets.anatomy import Weights
 from seqviz.nets.architecture import Layer
 from seqviz.nets.cells import gru, lstm, rnn
@@ -45,7 +45,7 @@ import torch.nn.functional as F
 from torch import nn
 
 HERE = Path(__file__).parent
-ABOUT = json.loads((HERE / "about.json").read_text("utf-8"))  # the vocabulary, the outputs' names, any scales
+ABOUT = json.loads((HERE / "about.json").read_text("utf-8"))  # the vocabulary, and what the inputs and outputs are
 {definitions}
 
 class Model(nn.Module):
@@ -54,7 +54,7 @@ class Model(nn.Module):
 {parts}
 
     def forward(self, {arguments}):
-        """Raw outputs for {takes}. A batch has one length."""
+        """The outputs for {takes}. A batch has one length."""
 {forward}
 
 
@@ -134,7 +134,7 @@ def _script(network: Network, task: Task) -> str:
         if part not in parts:
             others.setdefault(part, []).append(f"{name}={tuple(tensor.shape)}")
     parts |= {part: f"weights({', '.join(shapes)})" for part, shapes in others.items()}
-    each = f", {len(a.tables)}" if len(a.tables) > 1 else "" if a.tables else f", {a.features}"
+    each = "".join(f", {size}" for size in sample_inputs(a, task, 1, 1)["inputs"].shape[2:])
     return _SCRIPT.format(
         task=task.name,
         definitions="".join(dict.fromkeys([_WEIGHTS, *definitions])),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -61,7 +62,7 @@ def _set(weights: HandSet | None) -> None:
 
 def _linked(start: HandSet) -> HandSet:
     try:
-        return HandSet(**fields) if (fields := view.value("weights", dict[str, object]())) else start
+        return HandSet(**fields) if (fields := view.value("weights", dict[str, Any]())) else start
     except InputError:
         view.notice("The link's weights could not be read, so they were left out.")
         _set(None)
@@ -80,7 +81,12 @@ def _editor(weights: HandSet) -> HandSet:
     first, latest, count = st.session_state.get("hand-table", (None, None, 0))
     if weights != latest or f"hand-table-{count}" not in st.session_state:
         first, count = weights, count + 1
-    limits = {"min_value": -by_hand.LARGEST, "max_value": by_hand.LARGEST, "required": True, "format": "plain"}
+    limits: dict[str, Any] = {
+        "min_value": -by_hand.LARGEST,
+        "max_value": by_hand.LARGEST,
+        "required": True,
+        "format": "plain",
+    }
     columns = {name: st.column_config.NumberColumn(width=80, **limits) for name in first.table()}
     table = st.data_editor(
         first.table(),
