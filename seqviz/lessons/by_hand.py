@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 from torch import Tensor
 
@@ -47,8 +48,8 @@ class HandSet(Spec):
         return self
 
     @classmethod
-    def of(cls, cell: SmallCell, weights: np.ndarray) -> "HandSet":
-        return cls(cell=cell, rows=weights.tolist())
+    def of(cls, cell: SmallCell, weights: ArrayLike) -> "HandSet":
+        return cls(cell=cell, rows=np.asarray(weights).tolist())
 
     @classmethod
     def blank(cls, cell: SmallCell, units: int) -> "HandSet":
@@ -72,7 +73,7 @@ class HandSet(Spec):
 
     def model(self) -> Model:
         layer = Layer(cell=self.cell, units=self.units)
-        network = Network(Architecture(features=1, layers=[layer], readout="steps")).requires_grad_(False)
+        network = Network(Architecture(features=1, layers=(layer,), readout="steps")).requires_grad_(False)
         w, names = network.weights(0), [signal.name for signal in _weighted(self.cell)]
         blocks = dict(zip(names, torch.tensor(self.rows).split(self.units), strict=True))
         stacked = torch.cat([blocks[name] for name in w.cell.blocks])
@@ -100,19 +101,19 @@ class Example(NamedTuple):
 
 EXAMPLES = {
     "A latch": Example(
-        HandSet(cell="rnn", rows=[[8, 4, 0]]),
+        HandSet.of("rnn", [[8, 4, 0]]),
         "0 1 0 0 0 -1 0 0 1 0",
         "U feeds *h* back four times as strong, so tanh holds it at 1 or −1. W is stronger still, so an input of 1 "
         "sets the latch and −1 resets it. A 0 changes nothing.",
     ),
     "A counter": Example(
-        HandSet(cell="lstm", rows=[[0, 0, 10], [20, 0, -10], [0, 0, 10], [0, 0, 10]]),
+        HandSet.of("lstm", [[0, 0, 10], [20, 0, -10], [0, 0, 10], [0, 0, 10]]),
         "1 0 1 1 0 0 1 0",
         "The forget gate's bias keeps it open, and the candidate is always 1. The input gate opens only when *x* is 1, "
         "so the cell *c* counts the ones.",
     ),
     "Parity": Example(
-        HandSet(cell="gru", rows=[[0, 0, 10], [-20, 0, 10], [0, -20, 10]]),
+        HandSet.of("gru", [[0, 0, 10], [-20, 0, 10], [0, -20, 10]]),
         "1 0 1 1 0 1 0 0 1",
         "At a 0 the update gate keeps *h*. At a 1 it takes the candidate, and U makes that the opposite of *h*. So *h* "
         "is 1 just when the ones so far are odd in number.",

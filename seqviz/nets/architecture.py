@@ -26,7 +26,7 @@ class Embedding(Spec):
 class Layer(Spec):
     cell: CellName
     units: Size
-    directions: tuple[Direction, ...] = Field(("forward",), min_length=1, max_length=2)
+    directions: tuple[Direction, ...] = Field(default=("forward",), min_length=1, max_length=2)
     activation: ActivationName = "tanh"
     gate_activation: ActivationName = "sigmoid"
     projection: Count = 0  # an LSTM's `proj_size`
@@ -68,10 +68,10 @@ class Architecture(Spec):
     masking: Masking | None = None
     window: Window | None = None  # a forecaster's normalisation and linear skip
     layers: tuple[Layer, ...] = Field(min_length=1, max_length=32)
-    decoder: tuple[Layer, ...] = Field((), max_length=32)
+    decoder: tuple[Layer, ...] = Field(default=(), max_length=32)
     attention: bool = False  # the decoder's top layer looks back at the encoder's, and the head reads what it finds
     readout: Literal["steps", "final", "last", "mean", "max"] = "final"
-    dense: tuple[Dense, ...] = Field((), max_length=32)
+    dense: tuple[Dense, ...] = Field(default=(), max_length=32)
     outputs: Count = 0  # 0: no head, so gates and no prediction
     tied: bool = False  # the output weights are the last `outputs` rows of the first table
 

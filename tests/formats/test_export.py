@@ -114,7 +114,7 @@ def check_in_the_datas_units(model, folder):
     plain = script(model.network, task, folder)
     reading = model.read(sample)
     times = reading.dates
-    calendar = {"hour of day": lambda: times.hour, "day of the week": lambda: times.dayofweek}
+    calendar = {"hour of the day": lambda: times.hour, "day of the week": lambda: times.day_of_week}
     columns = [
         reading.channels[name] if name in reading.channels else calendar[name.partition(" (")[0]]()
         for name in plain["ABOUT"]["inputs"]

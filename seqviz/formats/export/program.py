@@ -108,7 +108,7 @@ def trace_network(network: Network, task: Task) -> fx.Graph:
     names = layer_names(a)
 
     def layer(index: int, x: Any, *state: Any) -> tuple[Any, Any]:
-        result = tracer.create_proxy("call_module", names[index], (x, *state), {})
+        result: Any = tracer.create_proxy("call_module", names[index], (x, *state), {})
         return label(result[0], names[index]), result[1]
 
     if a.masking and a.masking.layers:

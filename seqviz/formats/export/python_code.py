@@ -19,7 +19,7 @@ _MODULES = {"F": torch.nn.functional, "torch": torch, "operator": operator, "bui
 def lines(graph: fx.Graph, results: list[str], attribute: Callable[[str], str]) -> list[str]:
     """The body that computes `results`. Only a value that is labelled, long or used twice gets a variable."""
     [output] = graph.find_nodes(op="output")
-    wanted = [output.args[0][name] for name in results]  # type: ignore[index, call-overload]
+    wanted = [output.args[0][name] for name in results]
     needed = _needed(wanted)
     code: dict[fx.Node, str] = {}
     body, taken = [], {*_MODULES, "self", "w"}
@@ -84,7 +84,7 @@ def _expression(node: fx.Node, code: dict[fx.Node, str]) -> str:
     if node.op == "call_method":
         return f"{text(first)}.{node.target}({arguments(tuple(rest))})"
     if node.target in _INFIX:
-        return f"({text(first)} {_INFIX[node.target]} {text(rest[0])})"  # type: ignore[index]
+        return f"({text(first)} {_INFIX[node.target]} {text(rest[0])})"
     if node.target is operator.neg:
         return f"(-{text(first)})"
     if node.target is operator.getitem:
