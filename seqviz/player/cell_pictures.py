@@ -37,7 +37,7 @@ def cell(trace: Trace, model: Model, at: Position) -> Piece:
 
 def equations(trace: Trace, model: Model, at: Position) -> Piece:
     layer_pass, rows = trace.passes[at.index], []
-    for row in worked(layer_pass, at.step - layer_pass.start, at.unit):
+    for row in worked(layer_pass, at.step - layer_pass.start, at.unit, products=True):
         left, middle = (f"{row.symbol} = {row.formula}", f"= {row.numbers}") if row.numbers else (row.name, row.formula)
         held = any(
             (edit.steps is None or at.step in np.ravel(edit.steps))
@@ -101,7 +101,9 @@ def _title(trace: Trace, model: Model, at: Position) -> Piece:
     layer_pass = trace.passes[at.index]
     column = ", column 0" if any(map(values.is_matrix, layer_pass.signals.values())) else ""
     token = "" if model["counted"] else f", “{canvas.visible(model['tokens'][at.step])}”"
-    return words(f"{layer_pass.cell.title} cell, unit {at.unit}{column}, at step {at.step + 1}{token}", bold=True)
+    return words(
+        f"{model['passes'][at.index]['cell']}, unit {at.unit}{column}, at step {at.step + 1}{token}", bold=True
+    )
 
 
 def _colour(kind: str, value: float, strength: float = 1) -> dict[str, str]:

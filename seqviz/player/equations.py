@@ -15,7 +15,7 @@ from seqviz.player import weights
 from seqviz.player.values import PLACEHOLDER, grid, number, signal_grids, term_grids, value_at
 from seqviz.tracing.trace import Pass
 
-PRECISIONS = ((2, 2), (3, 2), (4, 2), (3, 3), (4, 3), (6, 2), (6, 3), (9, 2))
+PRECISIONS = ((2, 2), (3, 2), (3, 3), (4, 2), (4, 3), (6, 2), (6, 3), (9, 2))
 """Decimals of the operands and of the result. The first pair with which the printed sum is right is used."""
 
 ROUNDING = 0.002
@@ -112,7 +112,7 @@ def _work_out(equation: Equation, grids: Mapping[str, np.ndarray], place: tuple[
 
     digits, result_digits = PRECISIONS[0]
     if equation.tree is not None and np.isfinite(value):
-        digits, result_digits = next((pair for pair in PRECISIONS if checks(*pair)), PRECISIONS[2])
+        digits, result_digits = next((pair for pair in PRECISIONS if checks(*pair)), PRECISIONS[1])
         if not checks(digits, result_digits) and abs(calculated(digits) - value) < ROUNDING * max(1, abs(value)):
             value = calculated(digits)
     printed, result = {name: number(x, digits) for name, x in exact.items()}, number(value, result_digits)

@@ -140,7 +140,7 @@ def _model(trace: Trace, readout: Readout | None, ends: Limits, *, detailed: boo
         "readout": readout and _readout(readout),
         "notes": trace.notes,
         "edits": [wording.describe_edit(trace, edit) for edit in trace.edits],
-        "channels": [{"name": name, "values": values.grid(each)} for name, each in trace.channels.items()],
+        "channels": _channels(trace),
         "attention": None if trace.attention is None else values.grid(trace.attention),
         "passes": [_pass(trace, layer_pass, ends) for layer_pass in trace.passes],
     }
@@ -148,6 +148,16 @@ def _model(trace: Trace, readout: Readout | None, ends: Limits, *, detailed: boo
         for drawn, layer_pass in zip(model["passes"], trace.passes, strict=True):
             _add_cell(drawn, layer_pass)
     return model
+
+
+def _channels(trace: Trace) -> list[dict[str, Any]]:
+    """None where the tokens already spell out the only one."""
+    spelled = [
+        [f"{value:g}" for value in each.tolist()] for each in trace.channels.values() if len(trace.channels) == 1
+    ]
+    if spelled == [trace.tokens] and not wording.is_counted(trace):
+        return []
+    return [{"name": name, "values": values.grid(each)} for name, each in trace.channels.items()]
 
 
 def _readout(readout: Readout) -> dict[str, Any]:
@@ -165,7 +175,7 @@ def _pass(trace: Trace, layer_pass: Pass, ends: Limits) -> dict[str, Any]:
         "layer": layer_pass.layer,
         "direction": layer_pass.direction,
         "label": _pass_label(trace, layer_pass),
-        "cell": cell.title,
+        "cell": cell.title if cell.title.lower().endswith("cell") else f"{cell.title} cell",
         "output": cell.output,
         "start": layer_pass.start,
         "steps": layer_pass.steps,
@@ -187,16 +197,14 @@ def _add_cell(drawn: dict[str, Any], layer_pass: Pass) -> None:
         )
     drawn["values"] |= values.term_grids(layer_pass) | weights.factors(layer_pass)
     inputs = None if layer_pass.inputs is None else layer_pass.inputs.reshape(len(layer_pass.inputs), -1)
-    tables = weights.tables(layer_pass)
     drawn |= {
         "inputs": None
         if inputs is None
         else {"first": values.grid(inputs[:, :INPUTS_SHOWN]), "width": inputs.shape[1]},
         "diagram": diagram(layer_pass),
-        "equations": [asdict(equation) for equation in equations(layer_pass)],
+        "equations": [asdict(equation) for equation in equations(layer_pass, products=True)],
         "story": wording.story(layer_pass),
-        "weights": tables,
-        "products": [asdict(equation) for equation in equations(layer_pass, products=True)] if tables else [],
+        "weights": weights.tables(layer_pass),
     }
 
 

@@ -47,7 +47,7 @@ def test_the_screen_prints_the_sums_that_python_does_and_they_check(opened, cell
     trace = model.trace(TEXT)
     page = opened(trace, step=0, unit=1)
     for step in range(5):
-        rows = [[f"= {row.numbers}", f"= {row.result}"] for row in worked(trace.at(), step, 1)]
+        rows = [[f"= {row.numbers}", f"= {row.result}"] for row in worked(trace.at(), step, 1, products=True)]
         assert [row[1:] for row in page.evaluate(_ROWS, ".equations > div")] == rows
         assert all(checks(numbers, result) for _, numbers, result in page.evaluate(_ROWS, ".products > div"))
         assert "NaN" not in page.locator(".drawing").text_content()

@@ -43,7 +43,7 @@ function workOut({ name, parts, tree }, read, { precisions, rounding }) {
   const checks = ([digits, resultDigits]) => Math.abs(calculated(digits) - rounded(value, resultDigits)) < 0.49999 * 0.1 ** resultDigits;
   let [digits, resultDigits] = precisions[0];
   if (tree != null && Number.isFinite(value)) {
-    [digits, resultDigits] = precisions.find(checks) ?? precisions[2];
+    [digits, resultDigits] = precisions.find(checks) ?? precisions[1];
     if (!checks([digits, resultDigits]) && Math.abs(calculated(digits) - value) < rounding * Math.max(1, Math.abs(value))) value = calculated(digits);
   }
   const pieces = parts.map((part, index) => (index % 2 ? format(read(part), digits) : part));
@@ -107,7 +107,8 @@ function cellCard(player, model, pass) {
   const drawing = cellDrawing(player.data.colours, pass);
   const rows = pass.equations.map((equation) => ({ equation, ...workedRow(player, pass, equation) }));
   const written = pass.equations.some(({ parts }) => parts.length);
-  const equations = el("div", { class: written ? "equations" : "equations code" },
+  const long = pass.weights.length > 0 || (rows.length <= 6 && longest(pass.equations.map(({ formula }) => formula)) > 24);
+  const equations = el("div", { class: `equations ${!written ? "code" : long ? "long" : ""}` },
     rows.map(({ equation: { name, symbol, formula, parts }, numbers, result }) =>
       el("div", { title: name }, faint(parts.length ? `${symbol} = ${formula}` : name), numbers, result)),
   );
@@ -120,7 +121,7 @@ function cellCard(player, model, pass) {
     move() {
       const { unit, column, step: cursor } = player.view(model);
       const step = pass.start + stepIn(pass, cursor);
-      title.replaceChildren(`${pass.cell} cell, unit ${unit}${matrix ? `, column ${column}` : ""} `,
+      title.replaceChildren(`${pass.cell}${units > 1 ? `, unit ${unit}` : ""}${matrix ? `, column ${column}` : ""} `,
         faint(units > 1 ? `of ${units} · click a heatmap for another` : ""));
       drawing.fill(reader(pass, step - pass.start, unit, column), model.counted ? null : model.tokens[step]);
       if (pass.inputs) input.replaceChildren(...inputLine(model, pass, step));

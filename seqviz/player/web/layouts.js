@@ -1,5 +1,7 @@
 // The two ways of laying panels out: one model with its cell, or several side by side.
 
+const FEW_ROWS = 4; // heatmaps of no more rows do not stretch to fill the screen
+
 /** The likeliest outputs at the cursor as bars, and the result as a whole. */
 function outputPanel(player, model) {
   const { choices = [], summary = "" } = model.readout ?? {};
@@ -33,7 +35,9 @@ function exploreLayout(player) {
   const matrices = player.keep("matrices", which, () => pass.signals.map((signal) => signal.summary && matrixPanel(player, model, pass, signal)));
   const lines = player.keep("unit", `${which} ${unit} ${column}`, () => unitPanels(player, model, pass, unit, column));
   const weights = player.keep("weights", which, () => [weightsCard(player, model, pass)]);
-  maps.className = `maps of-${pass.signals.length}`;
+  const tallest = Math.max(...pass.signals.map((signal) => rowsOf(pass, signal).height));
+  maps.className = `maps of-${pass.signals.length}${tallest <= FEW_ROWS ? " low" : ""}`;
+  maps.style.setProperty("--rows", tallest);
   return () => [tokens, el("div", { class: "explore" }, cell, el("section", { class: "card charts" }, curve, maps, matrices, lines)), weights];
 }
 

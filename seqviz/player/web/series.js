@@ -112,6 +112,6 @@ function unitPanels(player, model, pass, unit, column) {
     }));
     const shares = kind === "gate" && lines.every(({ points }) => points.every(([, y]) => !(y < 0 || y > 1)));
     const source = { domain: shares ? [0, 1] : null, from: pass.start, to: pass.start + pass.steps };
-    return lines.length ? [linesPanel(player, kind, `Unit ${unit}: ${kind}s`, lines, source)] : [];
+    return lines.length ? [linesPanel(player, kind, pass.orders.number.length > 1 ? `Unit ${unit}: ${kind}s` : kind === "gate" ? "Gates" : "States", lines, source)] : [];
   });
 }

@@ -92,6 +92,7 @@ function transport(player) {
       if (names.join() !== [...order.options].map((option) => option.value).join())
         order.replaceChildren(...names.map((name) => el("option", { value: name }, `Units by ${name}`)));
       order.value = names.includes(player.cursor.order) ? player.cursor.order : names[0];
+      order.hidden = models.every(({ passes }) => passes.every(({ orders }) => orders.number.length === 1));
       slider.max = last();
       verdict.style.width = `${Math.min(longest(readout?.verdicts ?? []), 28) * 0.56 + 0.5}em`;
       const [low, high] = readout?.tint_key ?? [];

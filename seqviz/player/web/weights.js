@@ -15,7 +15,8 @@ function weightTable(colours, { name, rows, columns, values }) {
 
 function weightsCard(player, model, pass) {
   if (!pass.weights.length) return null;
-  const rows = pass.products.flatMap((equation) =>
+  const others = pass.orders.number.length > 1 ? pass.equations : []; // a lone unit's are in the cell's card
+  const rows = others.flatMap((equation) =>
     range(pass.values[equation.name].shape[1]).map((unit) => {
       const row = workedRow(player, pass, equation);
       return { ...row, unit, node: el("div", { title: `${equation.name} ${unit}` }, el("span", {}, equation.symbol + subscript(unit)), row.numbers, row.result) };
@@ -27,7 +28,7 @@ function weightsCard(player, model, pass) {
       el("div", { class: "products" }, rows.map(({ node }) => node))),
     move() {
       const { step, unit, column } = player.view(model);
-      title.replaceChildren("Weights, and every product ", faint("at ", stepName(model, step), " · weights are ", el("em", {}, "marked")));
+      title.replaceChildren("Weights ", faint("are ", el("em", {}, "marked"), " in the products", rows.length > 0 && [" of every unit at ", ...stepName(model, step)]));
       for (const row of rows) {
         row.fill(step, row.unit, column);
         row.node.classList.toggle("other", row.unit !== unit);
