@@ -1,7 +1,9 @@
 """Explore: one model reads one input, a step at a time."""
 
+import streamlit as st
+
 from seqviz.tracing.trace import Trace
-from seqviz.ui import inputs, marks, retrain, shell, sidebar, stepper
+from seqviz.ui import inputs, marks, retrain, shell, sidebar, stepper, view
 
 workspace = shell.enter()
 model = sidebar.draw(workspace)
@@ -15,4 +17,7 @@ def traces() -> list[Trace]:
     return [shown.trace(edit.text or text, edit.clamps, **options) if edit else shown.trace(text, **options)]
 
 
-stepper.live(traces, learning=run is not None)
+if text == "" and view.current().text is None:
+    st.info("This model came with no examples. Give it an input above.", icon=":material/edit:")
+else:
+    stepper.live(traces, learning=run is not None)

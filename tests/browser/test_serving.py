@@ -69,7 +69,7 @@ def test_on_a_class_server_each_visitor_has_their_own_models(visit, tmp_path):
         for tab in tabs:
             tab.goto(server.url, wait_until="commit")
         for tab in tabs:
-            expect(tab.locator(".explore")).to_be_visible()
+            expect(tab.get_by_text("came with no examples")).to_be_visible()
         for tab, name in zip(tabs, ["reviews-lstm", "reviews-lstm-2"], strict=True):
             settled(tab)
             tab.get_by_role("button", name="Train", exact=True).click()
