@@ -159,6 +159,13 @@ def test_a_heading_above_one_column_shifts_no_id(reading, heading, specials):
     assert reading(content, "words.csv").task.tokenizer.vocabulary == (*specials, *WORDS[2:])
 
 
+@pytest.mark.parametrize("form", ["My words\n\ntoken\n{}", "sep=,\nword\n{}", "token,\n{},", "note;token\nx;{}"])
+def test_a_title_or_another_column_changes_nothing(form):
+    heading, _, row = form.rpartition("\n")
+    content = "\n".join([heading, *map(row.format, WORDS[2:8])])
+    assert from_file(content.encode(), "words.csv").tokens == dict(enumerate(WORDS[2:8]))
+
+
 def test_a_pickle_that_holds_itself_is_refused():
     loop = {}
     loop.update(vocab=loop, stoi=loop, itos=loop)

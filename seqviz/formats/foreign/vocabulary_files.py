@@ -19,6 +19,8 @@ from seqviz.formats.foreign.vocabulary import SPECIAL, Vocabulary, from_data, li
 MAX_DEPTH = 6
 PICKLES = (".pkl", ".pickle", ".p", ".pt", ".pth")
 _NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?(e-\d+)?", re.ASCII)
+_TITLE = re.compile(r"^$|\S \S|^sep=|^```")  # a line above the heading
+_TITLE_LINES = 6
 _HEADING = re.compile(r"(token|word|term|char|character|symbol)s?|vocab(ulary)?|itos|text|0", re.IGNORECASE)
 
 
@@ -96,23 +98,39 @@ def _from_text(text: str, name: str) -> Vocabulary:
     for separator in "\t,;| ":
         if vocabulary := _from_columns(_rows(lines, separator), name):
             return vocabulary
-    if "" in lines[1:]:  # the first may be: it is Keras's padding token
-        raise InputError(f"Line {lines.index('', 1) + 1} of {name} is empty, so later ids are unsure. Remove it.")
-    return _from_one_column(lines, name)
-
-
-def _from_one_column(lines: list[str], name: str) -> Vocabulary:
     is_table = name.lower().endswith((".csv", ".tsv"))
-    if is_table:
-        with suppress(csv.Error):
-            rows = list(csv.reader((f"{line}\n" for line in lines), delimiter="\t", strict=True))
-            lines = [row[0] for row in rows] if {len(row) for row in rows} == {1} else lines
-    tokens = [line.strip() or line for line in lines]
-    above_special = len(tokens) > 1 and not SPECIAL.fullmatch(tokens[0]) and SPECIAL.fullmatch(tokens[1])
-    named_as_column = _HEADING.fullmatch(tokens[0]) and not (tokens[0] == "0" and "1" in tokens[:2])
-    if (is_table and (named_as_column or above_special)) or (named_as_column and above_special):
-        return listed(tokens[1:], name)
-    return replace(listed(tokens, name), may_have_heading=is_table or bool(named_as_column))
+    cells = [cell.strip() or cell for cell in (_token_column(lines) if is_table else lines)]
+    top = _below_heading(cells, is_table)
+    for number, cell in enumerate(cells[top + 1 :], top + 2):  # the first may be empty: it is Keras's padding token
+        if not cell.strip() and len(cell) != 1:
+            raise InputError(f"Line {number} of {name} is empty, so later ids are unsure. Remove it.")
+    doubtful = not top and (is_table or bool(_HEADING.fullmatch(cells[0])))
+    return replace(listed(cells[top:], name), may_have_heading=doubtful)
+
+
+def _token_column(lines: list[str]) -> list[str]:
+    """Of a table with no numbers: the column whose heading says so, or else the first."""
+    for separator in ",;\t":
+        rows = _rows(lines, separator)
+        if len(rows) > 1 and min(map(len, rows)) > 1:
+            column = next((index for index, cell in enumerate(rows[0]) if _HEADING.fullmatch(cell)), 0)
+            return [row[column] if column < len(row) else "" for row in rows]
+    with suppress(csv.Error):
+        rows = list(csv.reader((f"{line}\n" for line in lines), delimiter="\t", strict=True))
+        return ["\t".join(row) for row in rows]
+    return lines
+
+
+def _below_heading(cells: list[str], is_table: bool) -> int:
+    """Where the tokens start. Padding and its like come first in a vocabulary, so what stands above them is none."""
+    for index, cell in enumerate(cells[:_TITLE_LINES]):
+        above_special = any(SPECIAL.fullmatch(below) for below in cells[index + 1 : index + 2] if below)
+        is_heading = _HEADING.fullmatch(cell) and not (cell == "0" and "1" in cells[:2])
+        if is_heading and (is_table or above_special):
+            return index + 1
+        if not _TITLE.search(cell):
+            return index + 1 if is_table and above_special and not SPECIAL.fullmatch(cell) else 0
+    return 0
 
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
