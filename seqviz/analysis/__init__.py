@@ -5,6 +5,7 @@ from seqviz.analysis.corpora import corpora_for, paragraphs
 from seqviz.analysis.errors import Errors, errors
 from seqviz.analysis.gradients import gradients, influence, reach
 from seqviz.analysis.health import health
+from seqviz.analysis.live.module import LiveModule
 from seqviz.analysis.memory import half_lives, memory, memory_by_token
 from seqviz.analysis.passages import Passages
 from seqviz.analysis.properties import PROPERTIES, pattern
@@ -17,6 +18,7 @@ from seqviz.analysis.whatif import changes, patch, prediction_changes, silence, 
 __all__ = [
     "PROPERTIES",
     "Errors",
+    "LiveModule",
     "Passages",
     "Space",
     "attribution",

@@ -50,7 +50,7 @@ def errors(
     pairs: Counter[tuple[int, int]] = Counter()
     total, judged, worst = 0.0, 0, list[tuple[Any, ...]]()
     for rows, batch in batches(passages, progress, "Checking each answer", len(subject.output_names)):
-        (row, step), actual = _asked(subject, batch)
+        (row, step), actual = _asked(subject, batch, passages.targets(batch))
         answers = subject.answers(batch, (row, step))
         if actual.is_floating_point():
             actual, predicted = subject.as_answers(actual)[:, 0], answers[:, 0]
@@ -89,15 +89,14 @@ def _check_own_corpus(model: Model) -> None:
         raise InputError(f"The data that {model.name} learned from is not here. {way_out}, or name another corpus.")
 
 
-def _asked(subject: Subject, batch: Batch) -> tuple[Steps, Tensor]:
+def _asked(subject: Subject, batch: Batch, targets: Tensor) -> tuple[Steps, Tensor]:
     """The answers that have a target, and those targets."""
-    assert batch.targets is not None
     if not subject.per_step:
-        return last_steps(batch), batch.targets
-    if batch.targets.is_floating_point():
-        return last_steps(batch), batch.targets[last_steps(batch)]
-    rows, steps = (batch.targets != IGNORE).nonzero().T
-    return (rows, steps), batch.targets[rows, steps]
+        return last_steps(batch), targets
+    if targets.is_floating_point():
+        return last_steps(batch), targets[last_steps(batch)]
+    rows, steps = (targets != IGNORE).nonzero().T
+    return (rows, steps), targets[rows, steps]
 
 
 def _confusion(subject: Subject, pairs: Counter[tuple[int, int]]) -> pd.DataFrame:

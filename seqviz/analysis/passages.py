@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from seqviz.data.batching import Examples
 from seqviz.nets.network import Batch
@@ -62,6 +63,11 @@ class Passages(ABC):
         """One batch to experiment on."""
         few = self.sample(PROBE_TOKENS)
         return few.examples.batch(np.arange(len(few)))
+
+    def targets(self, batch: Batch) -> Tensor:
+        """For one of `batches`: a class or numbers for each passage, or for each step with `IGNORE` where none."""
+        assert batch.targets is not None
+        return batch.targets
 
     def locate(self, passage: int, step: int) -> int:
         """The step of `text(passage)` that stands for this step of the passage."""

@@ -67,6 +67,11 @@ class Subject(ABC):
         return self.output_names
 
     @property
+    def stamp(self) -> int:
+        """Changes when its weights do."""
+        return 0
+
+    @property
     def source(self) -> Sequence[SourceLine]:
         """The lines of a person's own code."""
         return ()

@@ -15,7 +15,7 @@ from seqviz.data.corpus import Progress
 from seqviz.errors import InputError
 from seqviz.nets.network import Batch
 
-NOT_A_NUMBER = "NaN or infinity"
+NOT_A_NUMBER, UNSCALED = "NaN or infinity", "Unscaled inputs"
 NAN_TOKENS = 20_000
 LARGE_INPUT = 5.0  # root mean square
 MOST_SUSPECTS = 8
@@ -26,7 +26,7 @@ SKILL = 0.95  # of the last value's error, under which a forecast is better than
 
 
 @torch.no_grad()
-def first_nan(passages: Passages, progress: Progress) -> Iterator[Finding]:
+def first_nan(passages: Passages, progress: Progress) -> Finding:
     """Every input is looked at, and the signals for a sample of them."""
     subject = passages.subject
     spoiled = np.flatnonzero([not np.isfinite(passages.inputs(row)).all() for row in range(len(passages))])
@@ -34,14 +34,12 @@ def first_nan(passages: Passages, progress: Progress) -> Iterator[Finding]:
     for rows, batch in batches(sample, progress, "Looking for NaN"):
         examples = sample.numbers[rows].tolist()
         if finding := _in_inputs(subject, batch, examples) or _in_signals(subject, batch, examples):
-            yield finding
-            return
+            return finding
         if len(bad := (~subject.answers(batch).isfinite()).nonzero()):
             evidence = f"The answer for example {examples[bad[0, 0]]} is not finite, though every state and gate is."
             remedy = "Look for a division, logarithm or root after the recurrent layers, or a NaN in their weights."
-            yield Finding(NOT_A_NUMBER, True, evidence, with_line(remedy, subject, r"log\(|sqrt\(|exp\(", " / "))
-            return
-    yield Finding(NOT_A_NUMBER, False, "Every input, state, gate and answer is finite.", "")
+            return Finding(NOT_A_NUMBER, True, evidence, with_line(remedy, subject, r"log\(|sqrt\(|exp\(", " / "))
+    return Finding(NOT_A_NUMBER, False, "Every input, state, gate and answer is finite.", "")
 
 
 def _first_bad(values: Tensor, real: Tensor, backward: bool = False) -> tuple[int, int, int] | None:
@@ -95,7 +93,7 @@ def _in_signals(subject: Subject, batch: Batch, examples: list[int]) -> Finding 
 @torch.no_grad()
 def unscaled_inputs(passages: Passages, progress: Progress) -> Iterator[Finding]:
     """Large inputs are a fault only if gates are pinned, and come free once those inputs are standardised."""
-    subject, check = passages.subject, "Unscaled inputs"
+    subject, check = passages.subject, UNSCALED
     if not (subject.features and subject.cells):
         return
     batch = passages.probe()

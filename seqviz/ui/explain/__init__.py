@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from seqviz.analysis.subjects import Analysable, as_subject
+from seqviz.analysis.subject import Subject
+from seqviz.analysis.subjects import as_subject
+from seqviz.model import Model
 from seqviz.ui import forms, view
 from seqviz.ui.explain import faults, inside, reach, search, units, whatif, words
 from seqviz.ui.explain.scene import Scene
@@ -33,7 +35,7 @@ VIEWS = {
 FOR_NUMBERS = VIEWS | {"words": VIEWS["words"]._replace(tab="Columns", question="Which column mattered, and when?")}
 
 
-def choose_view(model: Analysable) -> str:
+def choose_view(model: Model | Subject) -> str:
     """Draw the tabs and the question, and give the name of the view that is open."""
     views, name = FOR_NUMBERS if as_subject(model).features else VIEWS, view.section(list(VIEWS))
     st.segmented_control(

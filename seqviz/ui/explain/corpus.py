@@ -100,7 +100,7 @@ def load(scene: Scene, choice: sources.Choice) -> Scan | None:
         return None
     may_grow = not scene.workspace.shared and choice != sources.EXAMPLES
     size = 10 * TOKENS if may_grow and view.value("more", "") == data.name else TOKENS
-    source, owner = (scene.model, data.key), None if data.public else scene.workspace
+    source, owner = (scene.model, scene.subject.stamp, data.key), None if data.public else scene.workspace
     with st.spinner("Reading the data…"):
         passages = cached(owner, (source, size), lambda: Passages.of(scene.subject, data.read(), size, data.name))
     return Scan(scene, source, passages, owner, has_more=may_grow and size == TOKENS <= passages.tokens)

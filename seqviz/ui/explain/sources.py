@@ -13,7 +13,7 @@ from seqviz.analysis.passages import Data
 from seqviz.data.corpora import Source
 from seqviz.errors import InputError
 from seqviz.model import Model
-from seqviz.runs.datasets import catalogue
+from seqviz.runs.datasets import catalogue, trained_on
 from seqviz.tasks.reading import MAX_CHARACTERS
 from seqviz.ui import caches, files, forms, view
 from seqviz.ui.explain.scene import Scene
@@ -64,12 +64,8 @@ def _choose(key: str) -> None:
 
 
 def _learned_from(scene: Scene, model: Model) -> list[Source]:
-    stored = catalogue(scene.workspace, model.task.name).values()
-    report = model.card.report  # which stays the same when the data is renamed
-    trained_on = [
-        each for each in stored if each.own and (each.report == report if report else each.name == model.card.data)
-    ]
-    return sorted(trained_on, key=lambda each: each.name != model.card.data) or own_corpora(model)
+    stored = trained_on(scene.workspace, model.card)
+    return [stored] if stored and stored.own else own_corpora(model)
 
 
 def data_for(scene: Scene, choice: Choice) -> Chosen | None:

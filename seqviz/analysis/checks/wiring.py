@@ -1,0 +1,188 @@
+"""What a module's answers depend on, and should not: other examples, later steps, the call before."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import torch
+from torch import Tensor
+
+from seqviz.analysis.checks.experiment import Experiment
+from seqviz.analysis.checks.finding import RECURRENT_LAYER, Finding, with_line
+from seqviz.analysis.checks.padding import padding, unpadded
+from seqviz.analysis.live.module import LiveModule
+from seqviz.analysis.live.passages import ModulePassages
+from seqviz.analysis.live.returned import tensors_in
+from seqviz.analysis.live.runner import CallBatch
+from seqviz.analysis.passages import Passages
+from seqviz.data.corpus import Progress
+from seqviz.errors import InputError
+from seqviz.tracing.isolation import call, modules_of
+
+LEAK, CARRIED, NEVER_CARRIED = (
+    "Examples leak into each other",
+    "State is carried between calls",
+    "State is not carried between steps",
+)
+_WITHOUT_BATCH_FIRST = r"\b(LSTM|GRU|RNN)\((?!.*batch_first\s*=\s*True)"
+
+
+@torch.no_grad()
+def calling(passages: ModulePassages, progress: Progress) -> Iterator[Finding]:
+    """The checks of how a module takes its batch. Once examples leak, padding would only show that again."""
+    subject, batch = passages.subject, passages.probe()
+    progress("Altering the batch", 0.0)
+    yield _carried(subject, batch)
+    if len(batch.rows) == 1 and batch.call.layout.axes.batch is not None:
+        batch = CallBatch.of(subject.runner.small, torch.arange(len(subject.runner.small.inputs)))
+    experiment = Experiment(subject, batch, unpadded(subject, batch))
+    if len(batch.rows) > 1:
+        yield (leak := _leak(subject, experiment))
+        if leak.flagged:
+            return
+    yield from padding(passages, 3 * _noise(experiment))
+
+
+def _noise(experiment: Experiment) -> float:
+    """How far the answers move with other random numbers."""
+    with torch.random.fork_rng(devices=[]):
+        torch.rand(1)
+        return float(experiment.change(experiment.batch.inputs).max())
+
+
+def _leak(subject: LiveModule, experiment: Experiment) -> Finding:
+    count, worst = len(experiment.answers), (0.0, 0, 0)
+    again = float(experiment.change(experiment.batch.inputs).max())  # not 0 if it keeps a state out of reach
+    for altered in dict.fromkeys([0, count // 2, count - 1]):
+        is_altered = torch.arange(count) == altered
+        change = experiment.change(experiment.scrambled(is_altered[:, None])).reshape(count, -1).amax(1)
+        size, other = change.masked_fill(is_altered, 0).max(0)
+        worst = max(worst, (float(size), altered, int(other)))
+    size, altered, other = worst
+    remedy = "Give the recurrent layer batch_first=True, or transpose its input."
+    lines = (_WITHOUT_BATCH_FIRST, r"\bfor\b.*\bin\b")
+    if subject.survey.crossed:
+        evidence = "Its recurrence runs along the first axis, from one example to the next."
+    elif subject.survey.unsure:
+        evidence = (
+            "Its recurrence runs along the input's first axis. Nothing shows that this axis holds steps and not "
+            "examples; if it does, say batch_first=False."
+        )
+        return Finding(LEAK, True, evidence, with_line(remedy, subject, *lines))
+    elif size > experiment.tolerance + 10 * again:
+        evidence = ""
+        remedy = (
+            "Swap axes with transpose or permute, never with view or reshape; join the two directions with cat; "
+            "and take no mean, softmax or normalisation over the batch."
+        )
+        lines = (r"\.(view|reshape)\(", r"dim\s*=\s*0|\(0[,)]|, 0\)|\(0, ", r"\.(mean|std|max)\(\)|[bB]atch_?[nN]orm")  # type: ignore[assignment]
+    else:
+        return Finding(LEAK, False, "Changing one example changes the answer for no other.", remedy)
+    if size > experiment.tolerance:
+        evidence += f" Changing only example {altered} moves the answer for example {other} by {size:.2g}."
+    return Finding(LEAK, True, evidence.strip(), with_line(remedy, subject, *lines))
+
+
+def _carried(subject: LiveModule, batch: CallBatch) -> Finding:
+    """The same call twice running, whole and cut short: over a long input a carried state may fade."""
+    remedy = "Start each call from a fresh state, or take the state as an argument and return it."
+    [(planned, _)] = subject.runner.plans(batch)
+    for steps in dict.fromkeys([planned.inputs.shape[1], 2]):
+        short = planned._replace(inputs=planned.inputs[:, :steps], lengths=planned.lengths.clamp(max=steps))
+        with suppress(InputError), subject.runner.borrowed():
+            results, held = [], [_attributes(subject)]
+            for _ in range(2):
+                with torch.random.fork_rng(devices=[]):
+                    results.append(_flat(call(subject.function, *short.arguments())))
+                held.append(_attributes(subject))
+            first, second = results
+            if first.shape != second.shape or torch.allclose(first, second, 1e-5, 1e-6, equal_nan=True):
+                continue
+            kept = [name for name, value in held[1].items() if not _same(value, held[0].get(name))]
+            evidence = f"Called twice on the same input, its answer moves by {(first - second).abs().max():.2g}."
+            evidence += f" It keeps {', '.join(f'self.{name}' for name in kept)}." if kept else ""
+            names = "|".join(map(re.escape, kept)) or r"\w+"
+            lines = (rf"self\.({names})\b[^=(]*=(?!=)(?!\s*(None|torch\.zeros|nn\.))", rf"self\.({names})\.\w+_\(")
+            return Finding(CARRIED, True, evidence, with_line(remedy, subject, *lines))
+    return Finding(CARRIED, False, "The same input gets the same answer twice running.", remedy)
+
+
+def _flat(returned: object) -> Tensor:
+    tensors = [each if isinstance(each, Tensor) else each.data for each in tensors_in(returned).values()]
+    return torch.cat([torch.zeros(0), *(each.flatten().float().cpu() for each in tensors if each.is_floating_point())])
+
+
+def _attributes(subject: LiveModule) -> dict[str, Tensor]:
+    """The numbers that it holds on itself, apart from its weights."""
+    held = {}
+    for owner in (*modules_of(subject.function), getattr(subject.function, "__self__", None)):
+        values = getattr(owner, "__dict__", {}) | getattr(owner, "_buffers", {})
+        held |= {
+            name: _flat(value)
+            for name, value in values.items()
+            if name not in ("_parameters", "_buffers", "_flat_weights")
+        }
+    return {name: values for name, values in held.items() if len(values)}
+
+
+def _same(one: Tensor, other: Tensor | None) -> bool:
+    return other is not None and torch.equal(one, other)
+
+
+def never_carried(passages: ModulePassages, progress: Progress) -> Iterator[Finding]:
+    """With no state from step to step, the order of the steps before the last cannot matter."""
+    subject, batch = passages.subject, passages.probe()
+    experiment = Experiment(subject, batch, unpadded(subject, batch))
+    inputs, real = experiment.batch.inputs.clone(), experiment.real
+    lasts = real.cumsum(1).argmax(1)
+    for row, is_real in zip(inputs, real, strict=True):
+        earlier = is_real.nonzero()[:-1, 0]
+        row[earlier] = row[earlier.roll(1)]
+    if torch.equal(inputs, experiment.batch.inputs):
+        return
+    change = experiment.change(inputs)
+    change = change[torch.arange(len(lasts)), lasts] if subject.per_step else change
+    remedy = "Start the state once, before the loop, and give each step the state that the step before returned."
+    if change.max() <= experiment.tolerance / 10:
+        evidence = "The answer at the end is the same whatever the order of the steps before it."
+    elif (restarting := _restarting_layer(subject)) is not None:
+        evidence = f"{restarting} starts afresh at every step."
+    else:
+        yield Finding(NEVER_CARRIED, False, "The order of earlier steps changes the answer.", remedy)
+        return
+    lines = (r"=\s*self\.\w*(cell|rnn|gru|lstm)\w*\(", r"zeros", RECURRENT_LAYER, r"\bfor\b.*\bin\b")
+    yield Finding(NEVER_CARRIED, True, evidence, with_line(remedy, subject, *lines))
+
+
+def _restarting_layer(subject: LiveModule) -> str | None:
+    passes = subject.survey.recording.trace().passes if subject.survey.recording else []
+    return next((subject.layers[each.layer] for each in passes if 2 <= each.steps - 1 <= len(each.resets)), None)
+
+
+@torch.no_grad()
+def sees_later_steps(passages: Passages, progress: Progress) -> Iterator[Finding]:
+    subject, batch, check = passages.subject, passages.probe(), "Sees later steps"
+    if not subject.per_step:
+        raise InputError(f"{subject.name} gives one answer for a whole sequence, so `causal` has no meaning for it.")
+    real = unpadded(subject, batch) if isinstance(subject, LiveModule) and isinstance(batch, CallBatch) else None
+    experiment, length = Experiment(subject, batch, real), int(batch.lengths.max())
+    remedy = (
+        "Read in one direction only; pad a convolution on the left alone; mask attention to earlier steps; "
+        "and take no mean or normalisation over the whole sequence."
+    )
+    for first_altered in sorted({length // 4, length // 2, 3 * length // 4, length - 1} - {0}):
+        is_later = torch.arange(batch.inputs.shape[1]) >= first_altered
+        change = experiment.change(experiment.scrambled(is_later))[:, :first_altered].amax(0)
+        if change.max() > experiment.tolerance:
+            evidence = (
+                f"Changing the input from step {first_altered} on moves the answer at step {int(change.argmax())} "
+                f"by {change.max():.2g}."
+            )
+            lines = (
+                r"bidirectional\s*=\s*True|flip\(|reversed\(",
+                r"Conv1d|Attention|softmax\(",
+                r"\b(mean|std|a?max|roll)\(|Norm",
+            )
+            yield Finding(check, True, evidence, with_line(remedy, subject, *lines))
+            return
+    yield Finding(check, False, "Changing later steps changes no earlier answer.", remedy)

@@ -1,0 +1,1 @@
+"""A person's own module or callable as the subject of an analysis."""

@@ -1,0 +1,158 @@
+"""Finding out, by running it, which argument of a module is the sequence and which of its axes are the steps."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence
+
+from seqviz.analysis.live.calls import (
+    BATCH_FIRST,
+    CHANNELS_FIRST,
+    STEPS_FIRST,
+    UNBATCHED,
+    Axes,
+    Call,
+    Layout,
+    flattened,
+)
+from seqviz.analysis.live.data import Item
+from seqviz.analysis.live.returned import candidates, tensors_in
+from seqviz.analysis.live.source import source_of
+from seqviz.errors import InputError
+from seqviz.tracing.isolation import Arguments, Function, call, copies, isolated, name_of
+from seqviz.tracing.recording import Recording, record_module
+
+SMOOTHER = 0.7  # how much more alike neighbours along one axis must be, for it to be taken as time
+
+
+class Survey(NamedTuple):
+    layout: Layout
+    arguments: Arguments  # a small call that runs
+    recording: Recording | None  # of that call; None if no recurrence was found
+    no_recurrence: str  # why not
+    answer_paths: list[str]  # the tensors it returned that could be its answers
+    crossed: bool = False  # its recurrence runs along the axis of examples
+    unsure: bool = False  # it runs along the first axis, and nothing says whether that holds steps or examples
+
+
+def survey(
+    function: Function, item: Item, names: Mapping[str, str], batch_first: bool | None, size: int | None
+) -> Survey:
+    """`size` is the number of examples in a batch, if a DataLoader says so."""
+    values = flattened(item.arguments)[1]
+    sequence = _sequence_among(function, values)
+    arguments, returned = _small_call(function, item.arguments, sequence, names)
+    try:
+        recording, no_recurrence = record_module(function, *arguments), ""
+    except InputError as error:
+        recording, no_recurrence = None, str(error)
+    paths = candidates(returned, _final_states(recording))
+    small, whole = flattened(arguments)[1][sequence], values[sequence]
+    axes = BATCH_FIRST if isinstance(small, PackedSequence) else _axes_read(small, recording, batch_first)
+    result = Survey(Layout(sequence, axes), arguments, recording, no_recurrence, paths)
+    if axes != STEPS_FIRST:
+        return result
+
+    if batch_first is None:
+        answer = tensors_in(returned).get(paths[0]) if paths else None
+        others = [torch.as_tensor(value) for value in values if isinstance(value, Tensor | list) and value is not whole]
+        signs = [
+            _by_sizes(whole, [] if size is None else [size]),
+            *(_by_sizes(whole, other.shape[:2]) for other in (item.targets, *others) if other is not None),
+            _by_sizes(small, answer.shape[:2]) if isinstance(answer, Tensor) else None,
+            False if _says_steps_first(function) else None,
+            _by_smoothness(whole),
+        ]
+        batch_first = next((sign for sign in signs if sign is not None), None)
+    if batch_first:
+        return result._replace(layout=Layout(sequence, BATCH_FIRST), crossed=True)
+    return result._replace(unsure=batch_first is None and whole.shape[1] > 1)
+
+
+def _sequence_among(function: Function, values: list[object]) -> int:
+    """The first argument that is packed, or that has steps and is no mask. Static features have fewer axes."""
+
+    def rank(value: object) -> int:
+        if isinstance(value, PackedSequence):
+            return 3
+        if not isinstance(value, Tensor) or value.dtype == torch.bool:
+            return 0
+        return min(value.dim() + (value.dim() > 0 and not value.is_floating_point()), 3)
+
+    ranks = [rank(value) for value in values]
+    if not any(ranks):
+        raise InputError(f"None of the arguments for {name_of(function)} is a sequence. Give it as a tensor.")
+    return ranks.index(max(ranks))
+
+
+def _small_call(
+    function: Function, arguments: Arguments, sequence: int, names: Mapping[str, str]
+) -> tuple[Arguments, object]:
+    """A call with a few rows, as many as no other axis has, so that sizes tell the axes apart; and what it returns.
+
+    If it takes no other number of rows, that is the call as it was given.
+    """
+    value = flattened(arguments)[1][sequence]
+    is_packed = isinstance(value, PackedSequence)
+    taken = {len(value.batch_sizes)} if is_packed else set(value.shape)
+    count = next(size for size in (3, 5, 7, 11, 13, 17) if size not in taken)
+    for axes in [BATCH_FIRST] if is_packed else [BATCH_FIRST, STEPS_FIRST] if value.dim() > 1 else []:
+        whole = Call.of(arguments, Layout(sequence, axes), names)
+        small = whole.arguments((torch.arange(count) % len(whole.inputs)).sort().values)
+        try:
+            with isolated(function):
+                return small, call(function, *copies(*small))
+        except InputError:
+            continue
+    with isolated(function):
+        return arguments, call(function, *copies(*arguments))
+
+
+def _final_states(recording: Recording | None) -> list[Tensor]:
+    finals = []
+    for each in recording.passes if recording else ():
+        end = each.lengths - 1 if each.direction == "forward" else torch.zeros_like(each.lengths)
+        finals += [each.signals[name][torch.arange(len(end)), end] for name in each.cell.states]
+    return finals
+
+
+def _axes_read(sequence: Tensor, recording: Recording | None, batch_first: bool | None) -> Axes:
+    """As the first recurrent layer takes them."""
+    if sequence.dim() == 1:
+        return UNBATCHED
+    if recording is None:
+        return STEPS_FIRST if batch_first is False else BATCH_FIRST
+    first = recording.passes[0]
+    count, steps, shape = len(first.lengths), first.steps, sequence.shape
+    usual = [STEPS_FIRST, BATCH_FIRST] if batch_first is False else [BATCH_FIRST, STEPS_FIRST]
+    layouts = [*usual, CHANNELS_FIRST] if sequence.dim() > 2 else usual
+    batched = [axes for axes in layouts if shape[axes.batch or 0] == count]
+    exact = [axes for axes in batched if shape[axes.steps or 0] == steps]
+    if not exact and count == 1 and shape[0] == steps:
+        return UNBATCHED
+    long_enough = [axes for axes in batched if shape[axes.steps or 0] >= steps]  # padding was dropped, or steps pooled
+    return [*exact, *long_enough, *batched, UNBATCHED if count == 1 else usual[0]][0]
+
+
+def _by_sizes(sequence: Tensor, sizes: "torch.Size | list[int]") -> bool | None:
+    """Whether something with a row for each example shares the sequence's first axis, and not its second."""
+    first, second = (size in sizes for size in sequence.shape[:2])
+    return None if first == second else first
+
+
+def _says_steps_first(function: Function) -> bool:
+    if getattr(function, "batch_first", None) is False or isinstance(function, torch.nn.RNNCellBase):
+        return True
+    return any(re.search(r"batch_first\s*=\s*False", line.text) for line in source_of(function))
+
+
+def _by_smoothness(sequence: Tensor) -> bool | None:
+    """In a series, and in padding, neighbouring steps are more alike than neighbouring examples."""
+    if min(sequence.shape[:2]) < 4:
+        return None
+    changes = [sequence.diff(dim=axis).abs() for axis in (0, 1)]
+    first, second = (float((each if each.is_floating_point() else each > 0).float().nanmean()) for each in changes)
+    return True if second < SMOOTHER * first else False if first < SMOOTHER * second else None
