@@ -15,7 +15,7 @@ from torch.nn import functional
 from seqviz.nets import kernels
 from seqviz.nets.anatomy import Weights
 from seqviz.nets.cells import CELLS, SINGLE_GATE
-from seqviz.nets.kernels import arithmetic, layer, machine, passes, running, threads
+from seqviz.nets.kernels import arithmetic, layer, machine, running, threads
 from seqviz.nets.scan import observe, train_scan
 from seqviz.nets.unroll import unroll
 from tests.nets.test_kernels import case, check, check_gradients, check_record, head
@@ -28,7 +28,7 @@ def afresh(monkeypatch):
     """No kernel has been compiled and nothing has been said; and what a test compiles is forgotten."""
     monkeypatch.setattr(running, "_complained", threading.Lock())
     monkeypatch.setattr(running, "_job", cache(running._Job))
-    monkeypatch.setattr(layer, "_forward", passes.forward)
+    monkeypatch.setattr(layer, "_forward", layer._forward.__wrapped__)
 
 
 def check_every_use(w, x, state, lengths):

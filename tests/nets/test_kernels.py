@@ -201,7 +201,7 @@ def test_each_kind_of_kernel_is_right_on_this_machines_own_processor():
     check(*case("slstm", "tanh", 9, 24, [30, 7, 1, 19] * 5, seed=1))
     check(*case("mamba", "tanh", 9, 22, [9, 2, 5]))
     check(*looked_up("lstm", 300, 16, 24, [9, 2, 5], seed=1), "final")
-    check(*case("gru", "tanh", 32, 128, range(1, 28), seed=1))  # spaced weights, and every tile's height
+    check(*case("gru", "tanh", 32, 128, range(1, 28), seed=1))  # packed in parts, and every height of tile
     check_record(*case("gru", "tanh", 9, 21, [30])[:3])
     check_loss(515, 32, 19)
 

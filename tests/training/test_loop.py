@@ -11,7 +11,7 @@ import seqviz
 from seqviz import paths
 from seqviz.data.corpora import source
 from seqviz.data.tokenizer import Tokenizer
-from seqviz.nets.kernels import layer, passes, running
+from seqviz.nets.kernels import layer, running
 from seqviz.nets.network import Network
 from seqviz.tasks.classify import Classify
 from seqviz.training.cache import Cache
@@ -66,7 +66,7 @@ def test_a_restored_run_ends_exactly_where_an_unbroken_one_does():
 
 
 def test_compiling_is_not_counted_as_training(monkeypatch):
-    now, forward = [0.0], passes.forward
+    now, forward = [0.0], layer._forward
 
     def slow(shape):
         now[0] += 100

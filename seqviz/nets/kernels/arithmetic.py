@@ -39,14 +39,27 @@ class Matrix(NamedTuple):
         return Matrix(self.at, self.across, self.down)
 
 
+def panel_width(code: Code, columns: int) -> int:
+    """How many columns a product works on at once."""
+    vectors = (4, 3, 2, 1) if code.processor.registers > 16 else (3, 2, 1)
+    return next(count * code.lanes for count in vectors if columns % (count * code.lanes) == 0)
+
+
+def in_panels(at: Pointer, rows: int, columns: int) -> Matrix:
+    """A product's right factor, laid out in the order it is read: all rows of the first columns, then of the next."""
+    return Matrix(at, panel_width(at.code, columns), rows)
+
+
 def product(
     code: Code, out: Matrix, a: Matrix, b: Matrix, plus: Matrix | None, size: tuple[Int | int, Int | int, int]
 ) -> None:
-    """out = a·b + plus, where `size` is (rows, inner, columns). Each tile of `out` stays in registers throughout."""
+    """out = a·b + plus, where `size` is (rows, inner, columns). Each tile of `out` stays in registers throughout.
+
+    `b` is as it lies, or `in_panels`. If `rows` is the number 1, the whole row is one tile.
+    """
     rows, inner, columns = size
     roomy = code.processor.registers > 16
-    widths = (8, 4, 2, 1) if rows == 1 else (4, 3, 2, 1) if roomy else (3, 2, 1)
-    wide = next(count for count in widths if columns % (count * code.lanes) == 0)
+    wide = columns // code.lanes if rows == 1 else panel_width(code, columns) // code.lanes
     tall = 8 if wide <= 1 + roomy else 4
     offsets = range(0, wide * code.lanes, code.lanes)
     heights = [tall, tall // 2, 1] if isinstance(rows, Int) else [next(n for n in (tall, 4, 1) if rows % n == 0)]
@@ -61,7 +74,9 @@ def product(
                     [Variable(code, (plus.row(top + r) + column)[c] if plus else code.constant(0)) for c in offsets]
                     for r in range(height)
                 ]
-                left, right = a.row(top), b.at + column
+                for r in range(height if plus is out and columns >= 256 else 0):  # sums too large for a cache
+                    (out.row(top + height + r) + column).prefetch(wide * code.lanes)
+                left, right = a.row(top), b.at + column * b.across
                 with code.for_(inner) as k:
                     here, there = left + k * a.across, right + k * b.down
                     vectors = [there[c] for c in offsets]

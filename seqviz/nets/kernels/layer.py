@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from seqviz.nets.anatomy import State, Weights
-from seqviz.nets.kernels import passes
+from seqviz.nets.kernels import packing, passes
 from seqviz.nets.kernels.checks import check_layer
 from seqviz.nets.kernels.embedding import within
 from seqviz.nets.kernels.graph import compute, leaf
@@ -29,15 +29,16 @@ from seqviz.nets.kernels.symbolic import Equations
 from seqviz.nets.lookup import Lookup, fetch
 
 SMALL_TABLE = 256  # up to this many rows, W·x is computed for each row of the table, not for each step
+MANY_WEIGHTS = 2**17  # floats, from which threads share their packing
 GAP = 2048  # floats between the memory of two parts, so that a core which reads ahead takes none of the other's
 HEADROOM = 2**23  # the most floats by which a new buffer is larger than was asked
 
 _spare: list[Tensor] = []  # buffers, since fresh memory costs more to touch than to compute on
-_forward = lru_cache(maxsize=64)(passes.forward)  # training and scoring share it
 
 
 class _Passes(NamedTuple):
     shape: Shape
+    pack: Compiled
     forward: Compiled
     backward: Compiled | None
 
@@ -123,28 +124,26 @@ def _products(shape: Shape, w: Weights, wx: Tensor) -> Tensor:
 class _Layer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: tuple[_Passes, dict[str, Any], int], *tensors: Tensor) -> tuple[Tensor, Tensor | None]:
-        (shape, forward, backward), arguments, most_steps = call
+        (shape, pack, forward, backward), arguments, most_steps = call
         x, states, *weights = [tensor.contiguous() for tensor in tensors]
         (parts, rows), keeping = arguments["order"].shape, backward is not None
         tape_rows = most_steps if keeping else rows
-        memory = _take_buffer(parts * (shape.scratch(rows) + tape_rows * shape.tape_width + GAP))
-        share = memory.numel() // parts  # the same for each batch, so a thread keeps its memory
+        buffer = _take_buffer(shape.packed + parts * (shape.scratch(rows) + tape_rows * shape.tape_width + GAP))
+        room = buffer.numel() - shape.packed
+        share = room // parts // LINE * LINE  # the same for each batch, so a thread keeps its memory
+        packed, memory, _ = buffer.split_with_sizes([shape.packed, parts * share, room - parts * share])
         arguments.update(zip(shape.sums, weights, strict=True))
-        arguments.update(parts=parts, rows=rows, keeping=int(keeping), memory=memory, share=share, x=x)
-
-        transposed = states.new_empty(shape.inputs + shape.fed_back, shape.stride)
-        for name, top in (("W", 0), ("U", shape.inputs)):
-            if name in arguments:
-                weight = arguments[name]  # a view of its place, laid out as the weight is
-                transposed.as_strided(weight.shape, (1, shape.stride), top * shape.stride).copy_(weight)
+        arguments.update(keeping=int(keeping), packed=packed, memory=memory, share=share, x=x, rows=rows)
+        pack(**arguments, parts=MOST_PARTS if shape.packed > MANY_WEIGHTS else 1)
+        arguments["parts"] = parts
         leading = (arguments["batch"],) if shape.final else (arguments["batch"], arguments["steps"])
         output, last = states.new_empty(*leading, shape.units), torch.empty_like(states) if shape.hands_over else None
-        forward(**arguments, states=states, transposed=transposed, output=output, last=last)
+        forward(**arguments, states=states, output=output, last=last)
         if keeping:
             ctx.save_for_backward(*weights)  # so that autograd notices if one is changed
-            ctx.call = shape, backward, arguments
+            ctx.call = shape, backward, arguments, buffer
         else:
-            _release_buffer(memory)
+            _release_buffer(buffer)
         return output, last
 
     @staticmethod
@@ -152,14 +151,8 @@ class _Layer(torch.autograd.Function):
         refuse_second_derivative()
         if ctx.call is None:
             raise RuntimeError("The compiled layer can be differentiated only once.")
-        (shape, backward, arguments), weights, ctx.call = ctx.call, ctx.saved_tensors, None
+        (shape, backward, arguments, buffer), weights, ctx.call = ctx.call, ctx.saved_tensors, None
         x, parts, batch = arguments["x"], arguments["parts"], arguments["batch"]
-        # With short vectors a product reads one cache line of each row, and these rows would all share a few places.
-        margin = LINE if shape.processor.lanes < LINE and not shape.units % 128 and arguments["rows"] > 6 else 0
-        arguments.update(W_stride=shape.inputs + margin, U_stride=shape.units + margin)
-        for name in ("W", "U"):
-            if margin and name in backward.signature:
-                arguments[name] = widen(arguments[name], arguments[f"{name}_stride"])
         d_x = None
         if "d_x" in backward.signature:
             rows = (parts, x.shape[0]) if shape.sums_table else (batch * arguments["steps"],)
@@ -168,7 +161,7 @@ class _Layer(torch.autograd.Function):
         d_states, sums = x.new_empty(len(shape.equations.after), batch, shape.units), x.new_empty(parts, sum(sizes))
         d_output, d_last = gradients[0].contiguous(), gradients[1].contiguous() if shape.hands_over else None
         backward(**arguments, d_output=d_output, d_last=d_last, d_x=d_x, d_states=d_states, sums=sums)
-        _release_buffer(arguments["memory"])
+        _release_buffer(buffer)
 
         if d_x is not None and shape.sums_table:
             d_x = d_x.sum(0)
@@ -183,17 +176,15 @@ class _Layer(torch.autograd.Function):
 
 
 def _take_buffer(size: int) -> Tensor:
-    """At least `size` floats of working memory, which split into whole cache lines for any number of parts."""
+    """At least `size` floats of working memory."""
     try:
         if (spare := _spare.pop()).numel() >= size:
             return spare
     except IndexError:
         pass
     # Room to grow costs nothing until it is touched. NumPy asks Linux for huge pages, and PyTorch does not.
-    size += min(3 * size, HEADROOM)
-    size += -size % (MOST_PARTS * LINE)
-    values = np.empty(size + LINE, np.float32)
-    return torch.from_numpy(values[-values.ctypes.data // 4 % LINE :][:size])
+    values = np.empty(size + min(3 * size, HEADROOM) + LINE, np.float32)
+    return torch.from_numpy(values[-values.ctypes.data // 4 % LINE :])
 
 
 def _release_buffer(buffer: Tensor) -> None:
@@ -202,6 +193,12 @@ def _release_buffer(buffer: Tensor) -> None:
 
 
 def _checked(shape: Shape, learning: bool, with_inputs: bool) -> _Passes:
-    compiled = _Passes(shape, _forward(shape), passes.backward(shape, with_inputs) if learning else None)
+    compiled = _Passes(shape, *_forward(shape), passes.backward(shape, with_inputs) if learning else None)
     check_layer(partial(_run, compiled), shape, learning, with_inputs)
     return compiled
+
+
+@lru_cache(maxsize=64)
+def _forward(shape: Shape) -> tuple[Compiled, Compiled]:
+    """Training and scoring share these."""
+    return packing.pack(shape), passes.forward(shape)

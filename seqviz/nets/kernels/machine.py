@@ -177,6 +177,17 @@ class Code:
             vector = join(vector, self.builder.shuffle_vector(vector, vector, partners))
         return vector
 
+    def transpose(self, vectors: list[Any]) -> list[Any]:
+        """Of a square of lanes. Each round interleaves the vectors of its upper half with those of its lower."""
+        half, indices = self.lanes // 2, ir.VectorType(I32, self.lanes)
+        zips = [
+            indices([start + lane // 2 + lane % 2 * self.lanes for lane in range(self.lanes)]) for start in (0, half)
+        ]
+        for _ in range(self.lanes.bit_length() - 1):
+            pairs = zip(vectors[:half], vectors[half:], strict=True)
+            vectors = [self.builder.shuffle_vector(upper, lower, order) for upper, lower in pairs for order in zips]
+        return vectors
+
     def power_of_two(self, rounded: Any) -> Any:
         """2ⁿ, from a float whose lowest bits hold n + 127."""
         whole = ir.VectorType(I32, self.lanes)

@@ -11,6 +11,7 @@ from typing import Any
 from seqviz.nets.kernels.arithmetic import Matrix, add_columns, evaluate, flushed, product
 from seqviz.nets.kernels.graph import Node, leaf
 from seqviz.nets.kernels.machine import LINE, Code, Compiled, Int, Pointer, Variable
+from seqviz.nets.kernels.packing import packed
 from seqviz.nets.kernels.shape import BLOCK, Shape
 
 PREFETCHED = 640  # floats in the widest tape row that is worth asking for ahead
@@ -96,7 +97,7 @@ def forward(shape: Shape) -> Compiled:
     arguments = code.arguments
     with code.each_part() as index:
         part = _Part(code, shape, index)
-        everyone, transposed = part.going(code.int(0)), Matrix(arguments["transposed"], shape.stride)
+        everyone = part.going(code.int(0))
         wx, uh = part.scratch(part.rows, shape.stride), part.scratch(part.rows, shape.stride)
         with code.for_(everyone) as row:
             if not shape.final:
@@ -115,12 +116,12 @@ def forward(shape: Shape) -> Compiled:
                 if shape.fed_back:
                     code.fill(part.hidden.row(top + row), part.states[0].row(row), units, part.of("mask", row, units))
             for target, source, weight, bias, width in (
-                (wx, part.inputs, transposed, "bx", inputs),
-                (uh, part.hidden, transposed.from_row(inputs), "bh", shape.fed_back),
+                (wx, part.inputs, "W", "bx", inputs),
+                (uh, part.hidden, "U", "bh", shape.fed_back),
             ):
                 if width:
-                    plus = Matrix(arguments[bias], 0)
-                    product(code, target, source.from_row(top), weight, plus, (going, width, shape.gates))
+                    panels, plus = packed(code, shape, weight, transposed=True), Matrix(arguments[bias], 0)
+                    product(code, target, source.from_row(top), panels, plus, (going, width, shape.gates))
             with code.for_(going) as row:
                 part.prefetch(written.get() + row)
                 wx_row = wx.row(row) if inputs else part.input_at(arguments["x"], row, step)
@@ -199,14 +200,14 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
                 elif with_inputs and not inputs:
                     code.fill(part.of("d_x", row, gates, step), rows["wx"], gates)
             if shape.fed_back:
-                U = Matrix(arguments["U"], arguments["U_stride"])
+                U = packed(code, shape, "U", transposed=False)
                 product(code, d_hidden, d_gates["uh"], U, None, (going, gates, units))
                 with code.for_(going) as row:
                     carried, through, mask = part.states[0].row(row), d_hidden.row(row), part.of("mask", row, units)
                     with code.for_(units, code.lanes) as at:
                         carried[at] = code.multiply_add(through[at], mask[at], carried[at])
             if with_inputs and inputs:
-                W = Matrix(arguments["W"], arguments["W_stride"])
+                W = packed(code, shape, "W", transposed=False)
                 product(code, d_inputs, d_gates["wx"], W, None, (going, gates, inputs))
                 with code.for_(going) as row:
                     code.fill(part.of("d_x", row, inputs, step), d_inputs.row(row), inputs, part.input_mask(row))

@@ -48,6 +48,16 @@ class Shape:
         return self.units if self.equations.cell.has_u else 0
 
     @cached_property
+    def matrices(self) -> dict[str, int]:
+        """The widths of those of W and U that the passes multiply by."""
+        return {name: width for name, width in (("W", self.inputs), ("U", self.fed_back)) if width}
+
+    @cached_property
+    def packed(self) -> int:
+        """Floats for those, in the two layouts of `packing`."""
+        return 2 * self.gates * (self.inputs + self.fed_back)
+
+    @cached_property
     def stride(self) -> int:
         """Of a row of gates: a cache line longer than it, so that rows do not compete for places in a cache."""
         return self.gates + LINE
@@ -77,10 +87,13 @@ class Shape:
         carried = (1 + len(self.equations.after)) * self.units + self.inputs
         return rows * (2 * self.stride + carried) + 2 * BLOCK * self.stride
 
+    def packing_signature(self) -> Signature:
+        weights = {name: floats(self.gates, width) for name, width in self.matrices.items()}
+        return numbers("parts", "keeping") | weights | {"packed": floats(self.packed)}
+
     def forward_signature(self) -> Signature:
         signature = self._common() | {
             "states": self._states(),
-            "transposed": floats(self.inputs + self.fed_back, self.stride),  # W over U
             "output": self._output(),
         }
         if self.hands_over:
@@ -88,15 +101,11 @@ class Shape:
         return signature | {bias: floats(self.gates) for bias in ("bx", "bh") if bias in self.sums}
 
     def backward_signature(self, with_inputs: bool) -> Signature:
-        signature = numbers("W_stride", "U_stride") | self._common()
+        signature = self._common()
         signature |= {"d_output": self._output(), "d_states": self._states()}
         signature["sums"] = floats("parts", sum(self.sums.values()))
         if self.hands_over:
             signature["d_last"] = self._states()
-        if self.fed_back:
-            signature["U"] = floats(self.gates, "U_stride")
-        if with_inputs and self.inputs:
-            signature["W"] = floats(self.gates, "W_stride")
         if with_inputs:
             rows = ("parts", "table_rows") if self.sums_table else ("batch", "steps")
             signature["d_x"] = floats(*rows, self.inputs or self.gates)
@@ -108,6 +117,7 @@ class Shape:
             "order": integers("parts", "rows"),  # see `layout.Partition`
             "lengths": integers("parts", "rows"),
             "memory": floats("parts", "share"),  # scratch, then a tape, which each step writes over unless `keeping`
+            "packed": floats(self.packed),
             "x": floats(*(("table_rows",) if by_id else ("batch", "steps")), self.inputs or self.gates),
         }
         if "parameters" in self.sums:
