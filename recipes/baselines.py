@@ -5,6 +5,8 @@ import numpy as np
 from seqviz.data.batching import IGNORE
 from seqviz.data.corpus import Corpus
 from seqviz.model import Model
+from seqviz.tasks.stepwise import Answers
+from seqviz.tasks.writing import Writer
 
 
 def without_memory(model: Model, corpus: Corpus) -> dict[str, float]:
@@ -23,7 +25,6 @@ def without_memory(model: Model, corpus: Corpus) -> dict[str, float]:
     overall = counts.sum(0) + 1
     counts += np.maximum((counts > 0).sum(1, keepdims=True), 1) * overall / overall.sum()  # Witten-Bell smoothing
     chances = counts / counts.sum(1, keepdims=True)
-    return {
-        "accuracy_without_memory": float((chances.argmax(1)[tokens] == targets).mean()),
-        "loss_without_memory": float(-np.log(chances[tokens, targets]).mean()),
-    }
+    answers = Answers(targets, chances.argmax(1)[tokens], -np.log(chances[tokens, targets]))
+    scores = (model.task.strictly(answers, a.outputs) if isinstance(model.task, Writer) else answers).means()
+    return {f"{name}_without_memory": value for name, value in scores.items()}

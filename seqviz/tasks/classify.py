@@ -26,7 +26,7 @@ from seqviz.tasks import rarity, rehearsal
 from seqviz.tasks.base import Rerun, Task, outputs
 from seqviz.tasks.columns import MIN_EXAMPLES, MIN_ROWS, Role, repeats, shortest, wordiest
 from seqviz.tasks.reading import CHOICES, Reading, Readout, check_text, likeliest, read
-from seqviz.tasks.scores import class_scores, frequency_loss, macro_f1, never_found
+from seqviz.tasks.scores import class_scores, frequency_losses, macro_f1, never_found
 
 MAX_CUTS = 64
 """A network that looks ahead is run anew for each prefix, so a long text gets this many, evenly spaced."""
@@ -160,7 +160,7 @@ class Classify(Task):
 
     def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
         truth, predicted, loss = self._answers(network, self.examples(rows, settings))
-        losses = {"loss": loss, "loss_baseline": frequency_loss(truth, len(self.labels))}
+        losses = {"loss": loss, "loss_baseline": float(frequency_losses(truth, len(self.labels)).mean())}
         return class_scores(truth, predicted, self.labels) | losses
 
     @classmethod

@@ -84,10 +84,10 @@ def span_scores(truth: set[Span], predicted: set[Span]) -> dict[str, float]:
     return scores
 
 
-def frequency_loss(targets: np.ndarray, outputs: int) -> float:
+def frequency_losses(targets: np.ndarray, outputs: int) -> np.ndarray:
     """The loss of guessing each target from how often it comes among the others."""
     others = np.bincount(targets)[targets] - 1
-    return float(-np.log((others + 0.5) / (len(targets) - 1 + 0.5 * outputs)).mean())
+    return -np.log((others + 0.5) / (len(targets) - 1 + 0.5 * outputs))
 
 
 def score_table(task: type["Task"], scores: Scores) -> pd.DataFrame:

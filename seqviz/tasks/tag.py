@@ -27,7 +27,7 @@ from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import MIN_ROWS, Columns, Role, complete, find_columns, nth_of_two, shortest
 from seqviz.tasks.reading import Reading, Readout, check_length, check_text, likeliest
 from seqviz.tasks.rehearsal import random_tokens
-from seqviz.tasks.scores import class_scores, frequency_loss, marks_spans, never_found, span_scores, spans
+from seqviz.tasks.scores import class_scores, frequency_losses, marks_spans, never_found, span_scores, spans
 from seqviz.tasks.stepwise import SCORED_STEPS, Stepwise
 
 MAX_CUTS = 128
@@ -234,7 +234,8 @@ class Tag(Stepwise):
             names = np.array(list(number), object)
             sets = (spans(np.insert(names[ids], examples.starts, "O").tolist()) for ids in (truth, predicted))
             scores = {name: value for name, value in scores.items() if ": " not in name} | span_scores(*sets)
-        scores |= {"loss": self.score(network, examples)["loss"], "loss_baseline": frequency_loss(truth, len(number))}
+        scores["loss"] = self.score(network, examples)["loss"]
+        scores["loss_baseline"] = float(frequency_losses(truth, len(number)).mean())
         if (new := examples.inputs[:, 0] == self.tokenizer.unknown).any():
             scores["accuracy_on_unknown_words"] = float((truth == predicted)[new].mean())
         return scores

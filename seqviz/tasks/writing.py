@@ -16,8 +16,8 @@ from seqviz.errors import Spec
 from seqviz.nets.network import Batch, Network
 from seqviz.settings import Settings
 from seqviz.tasks.reading import Reading, Readout, check_length, likeliest
-from seqviz.tasks.scores import frequency_loss
-from seqviz.tasks.stepwise import Stepwise
+from seqviz.tasks.scores import frequency_losses
+from seqviz.tasks.stepwise import Answers, Stepwise
 
 END = "<end>"
 MOST_UNKNOWN = 0.2  # a larger share of unknown tokens is pointed out
@@ -86,18 +86,25 @@ class Writer(Stepwise):
     }
 
     def evaluate(self, network: Network, rows: pd.DataFrame, settings: Settings) -> dict[str, float]:
-        """To predict "unknown" is not to predict the token. It counts as a mistake, and its loss rises by that of a
-        blind guess among as many tokens again as the vocabulary has.
-        """
         answers, outputs = self.answers(network, self.examples(rows, settings)), network.architecture.outputs
-        unknown = answers.targets == (self.tokenizer.unknown if self.tokenizer else None)
-        charge = float(unknown.mean()) * math.log(outputs)
-        return {
-            "accuracy": float(((answers.predicted == answers.targets) & ~unknown).mean()),
-            "accuracy_baseline": float(np.bincount(answers.targets[~unknown], minlength=1).max() / len(unknown)),
-            "loss": answers.means()["loss"] + charge,
-            "loss_baseline": frequency_loss(answers.targets, outputs) + charge,
-        } | ({"unknown_share": float(unknown.mean())} if unknown.any() else {})
+        targets, unknown = answers.targets, self._unknown(answers)
+        commonest = np.bincount(targets[~unknown], minlength=1).argmax()
+        guesses = Answers(targets, np.full_like(targets, commonest), frequency_losses(targets, outputs))
+        baseline = {f"{name}_baseline": value for name, value in self.strictly(guesses, outputs).means().items()}
+        share = {"unknown_share": float(unknown.mean())} if unknown.any() else {}
+        return self.strictly(answers, outputs).means() | baseline | share
+
+    def strictly(self, answers: Answers, outputs: int) -> Answers:
+        """To predict "unknown" is not to predict the token.
+
+        It counts as a mistake, and its loss rises by that of a blind guess among as many tokens as there are `outputs`.
+        """
+        unknown = self._unknown(answers)
+        losses = answers.losses + unknown * math.log(outputs)
+        return Answers(answers.targets, np.where(unknown, -1, answers.predicted), losses)
+
+    def _unknown(self, answers: Answers) -> np.ndarray:
+        return np.isin(answers.targets, [] if self.tokenizer is None else [self.tokenizer.unknown])
 
     @classmethod
     def caveats(cls, scores: Mapping[str, float]) -> list[str]:

@@ -3,6 +3,8 @@ import sys
 
 import pandas as pd
 import pytest
+import torch
+from safetensors.torch import save
 
 import seqviz
 from seqviz import cli
@@ -61,7 +63,7 @@ def test_a_trace_is_saved_by_its_ending(run, tmp_path, name, start):
     [
         (["trace", "sentiment-lsmt", "good"], "Did you mean 'sentiment-lstm'"),
         (["trace", "sentiment-lstm", ""], "nothing to read"),
-        (["trace", "sentiment-lstm", "good", "-o", "t.doc"], "no kind of file '.doc'"),
+        (["trace", "sentiment-lstm", "good", "-o", "t.doc"], "cannot be written as t.doc"),
         (["train", "missing.csv"], "no file at missing.csv"),
         (["train", "parity", "--dropout", "2"], "dropout cannot be 2"),
         (["train"], "Say what to train on"),
@@ -72,6 +74,45 @@ def test_a_trace_is_saved_by_its_ending(run, tmp_path, name, start):
 )
 def test_bad_input_is_a_message_and_a_failing_exit(run, words, message):
     assert message in run(*words)[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train a.csv -o a.csv", "is an input"),
+        ("compare a.csv -o ./a.csv", "is an input"),
+        ("compare recall-5 -o a.csv", "no comparison from seqviz"),
+        ("trace sentiment-lstm good -o a.csv", "no trace from seqviz"),
+        ("train a.csv -o theirs.safetensors", "no model from seqviz"),
+        ("export sentiment-lstm theirs.zip", "no export from seqviz"),
+        ("train a.csv -o m.onnx", "cannot be written as m.onnx"),
+    ],
+)
+def test_nothing_is_written_over_an_input_or_a_file_of_another_kind(run, tmp_path, words, message):
+    files = {"a.csv": b"text,label\ngood,pos\n", "theirs.safetensors": save({"w": torch.ones(2)}), "theirs.zip": b"PK"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    assert message in run(*words.split())[0]
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("*.*")} == files
+
+
+@pytest.mark.parametrize("name", ["m.safetensors", "m.onnx", "m.zip"])
+def test_a_result_may_replace_an_earlier_one(tmp_path, name):
+    written = []
+    for model in map(seqviz.load, ["sentiment-rnn", "sentiment-gru"]):
+        (model.save if name == "m.safetensors" else model.export)(tmp_path / name)
+        written.append((tmp_path / name).read_bytes())
+    assert written[0] != written[1]
+
+
+def test_evaluate_prints_baselines_classes_and_a_warning(run, tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\nwonderful,negative\nsuperb,negative\nlovely,positive\n", "utf-8")
+    printed = run("evaluate", "sentiment-lstm", "a.csv")[1]
+    assert (
+        "Read 3 rows of a.csv" in printed
+        and "accuracy: 0.3333  (always answering the commonest class: 0.6667)" in printed
+    )
+    assert "recall" in printed and "does not beat" in printed
 
 
 def test_the_library_loads_neither_streamlit_nor_altair():
