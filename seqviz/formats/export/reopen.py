@@ -63,4 +63,4 @@ def _build(header: Header, stored: Mapping[str, Tensor], limit: int) -> tuple[Ne
         if name not in stored or stored[name].shape != tensor.shape or not stored[name].isfinite().all():
             raise ValueError(f"its tensor {name} is missing, has another shape or is not finite")
         tensor.copy_(stored[name])
-    return network, task_named(header.task)(**header.fitted)
+    return network, task_named(header.task).restore(header.fitted)
