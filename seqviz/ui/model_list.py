@@ -32,12 +32,15 @@ def all_models(workspace: Workspace) -> None:
 
 def one_model(workspace: Workspace, entry: Entry, model: Model) -> None:
     st.subheader(plain(entry.name), anchor=False)
+    if entry.card.verified:
+        st.badge("Verified", icon=":material/check:", color="green", help="It gives the outputs of your examples.")
     with st.container(horizontal=True, gap="xsmall"), friendly():
         if st.button("Explore", type="primary", icon=":material/play_arrow:"):
             selection.open_explorer(entry.id)
         file_name = safe_name(entry.name) + SUFFIX
         st.download_button("Model file", entry.path.read_bytes, file_name, icon=":material/download:")
         importer.export_buttons(model)
+        importer.answers_button(workspace, entry)
         if entry.own:
             forms.rename(entry.name, partial(workspace.rename, entry.id), entry.id)
             if forms.confirmed("Delete", f"Delete {entry.name} for good", f"delete-{entry.id}"):

@@ -10,7 +10,7 @@ from seqviz.charts.training import loss_sparkline
 from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
 from seqviz.model import Model
-from seqviz.runs.datasets import catalogue
+from seqviz.runs.datasets import catalogue, trained_on
 from seqviz.runs.run import Run, Status, survey
 from seqviz.runs.workspace import Entry, Workspace
 from seqviz.settings import Settings
@@ -131,9 +131,8 @@ def data_titles(workspace: Workspace, sources: Mapping[str, Source]) -> dict[str
 
 def _ask(workspace: Workspace, chosen: Entry, sources: Mapping[str, Source]) -> tuple[Source, str, int]:
     """The data, cell and units. The data is at first the chosen model's, if that needs no download."""
-    ready = (
-        key for key, source in sources.items() if source.name == chosen.card.data and source.is_ready(workspace.data)
-    )
+    own = trained_on(workspace, chosen.card)
+    ready = [own.id] if own and own.is_ready(workspace.data) else []
     key = f"retrain-data-{chosen.task}"
     wanted = [state.get(key), *ready, tasks()[chosen.task].corpus, *sources]
     data = next(filter(sources.__contains__, wanted))

@@ -76,7 +76,8 @@ def first_of(workspace: Workspace, task: str) -> str:
 
 def family(member: Entry, among: Iterable[Entry]) -> list[Entry]:
     """The models that learned from the same data."""
-    return [each for each in among if each.card.data == member.card.data]
+    data = member.card.data_id or member.card.data
+    return [each for each in among if (each.card.data_id or each.card.data) == data]
 
 
 def text(*task_and_samples: Any) -> str:

@@ -7,7 +7,7 @@ end of a run, and `history.js` sees that one gesture makes one history entry.
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,7 +42,7 @@ class _Tab:
     pages: dict[str, View] = field(default_factory=dict)  # how each was left
     cursor_stamp: int = 0
     reported: Any = None  # the browser's last word on its cursor
-    drawn: bool = False
+    drawn: View | None = None  # at the end of the last run
 
 
 def page_path(name: str) -> str:
@@ -52,12 +52,6 @@ def page_path(name: str) -> str:
 
 def current() -> View:
     return _tab().view
-
-
-def follower() -> Callable[[], View]:
-    """Gives the newest view from any thread, such as that of a download."""
-    tab = _tab()
-    return lambda: tab.view
 
 
 def cursor_stamp() -> int:
@@ -123,22 +117,18 @@ def notice(message: str) -> None:
 def arrive(page: str) -> None:
     """Before the page is drawn."""
     _tab(page)
-
-    @st.fragment
-    def history() -> None:
-        with st.container(key="unseen-history"):
-            st.components.v2.component("history", js=_HISTORY)(key="history", on_cursor_change=lambda: None)
-        _tab()
-
-    history()
+    # Not in a fragment: a click that left together with its report would then rerun only that fragment, and be lost.
+    with st.container(key="unseen-history"):
+        st.components.v2.component("history", js=_HISTORY)(key="history", on_cursor_change=lambda: None)
 
 
 def write_address() -> None:
-    """After the page is drawn. The address that a tab was opened on stands until the first move."""
+    """After the page is drawn, if there was a move or the browser missed one. Until then, a link stands as it is."""
     tab = _tab()
-    if tab.drawn and (query := _expect(tab)) != st.query_params.to_dict():
+    request = st.query_params.to_dict()
+    if tab.drawn and (tab.view, request) != (tab.drawn, tab.query) and (query := _expect(tab)) != request:
         st.query_params.from_dict(query)
-    tab.drawn = True
+    tab.drawn = tab.view
 
 
 def _tab(page: str | None = None) -> _Tab:
@@ -150,7 +140,8 @@ def _tab(page: str | None = None) -> _Tab:
     if (reported := st.session_state.get("history", {}).get("cursor")) not in (None, tab.reported):
         tab.reported = reported
         with suppress(InputError):
-            tab.view = tab.view.replace(**{name: reported.get(name) for name in CURSOR})
+            cursor = {name: reported.get(name) for name in CURSOR}
+            tab.view, tab.drawn = tab.view.replace(**cursor), tab.drawn and tab.drawn.replace(**cursor)
     if _came_by(tab, page, query):
         tab.pages[tab.view.page] = tab.view
         tab.view, tab.query = _read(page, query), query

@@ -86,8 +86,7 @@ def _list(names: dict[Run, str], plans: dict[Run, Plan], statuses: dict[Run, Sta
 
 def _settings(run: Run, plan: Plan) -> None:
     sources = catalogue(run.workspace, plan.task)
-    data = next((data_id for data_id, source in sources.items() if source.name == plan.data), None)
-    if data and not run.start_file.exists():
+    if (data := run.source().id) in sources and not run.start_file.exists():
         usual = settings_for(sources[data]).model_dump()
         changed = {
             name: value or "" if name == "vectors" else value for name, value in plan.settings if value != usual[name]
