@@ -2,7 +2,9 @@
 
 import json
 import math
+import operator
 from collections.abc import Callable, Mapping
+from functools import reduce
 from html import escape
 from typing import Any
 from xml.etree import ElementTree
@@ -23,7 +25,7 @@ Model = Mapping[str, Any]
 
 
 def cell(trace: Trace, model: Model, at: Position) -> Piece:
-    layer_pass = trace.passes[at.index]
+    layer_pass = trace.passes[at.shown]
     grids = all_grids(layer_pass)
 
     def read(name: str) -> float:
@@ -36,7 +38,7 @@ def cell(trace: Trace, model: Model, at: Position) -> Piece:
 
 
 def equations(trace: Trace, model: Model, at: Position) -> Piece:
-    layer_pass, rows = trace.passes[at.index], []
+    layer_pass, rows = trace.passes[at.shown], []
     for row in worked(layer_pass, at.step - layer_pass.start, at.unit, products=True):
         left, middle = (f"{row.symbol} = {row.formula}", f"= {row.numbers}") if row.numbers else (row.name, row.formula)
         held = any(
@@ -53,9 +55,9 @@ def chain(trace: Trace, model: Model, at: Position) -> Piece:
     """The tokens, and under each a small cell for each layer and direction."""
     count, readout = len(trace.tokens), model["readout"]
     first = max(0, min(at.step - MOST_LINKS // 2, count - MOST_LINKS))
-    labels = [words(drawn["label"], 12.5, bold=index == at.index) for index, drawn in enumerate(model["passes"])]
+    labels = [words(drawn["label"], 12.5, bold=index == at.shown) for index, drawn in enumerate(model["passes"])]
     parts = [canvas.placed(label, 0, 37 + 24 * index) for index, label in enumerate(labels)]
-    x, backward = max(label.width for label in labels) + 12, trace.passes[at.index].direction == "backward"
+    x, backward = max(label.width for label in labels) + 12, trace.passes[at.shown].direction == "backward"
     for step in range(first, min(count, first + MOST_LINKS)):
         token = canvas.visible(model["tokens"][step])
         width = max(44, canvas.text_width(token, 16) + 20)
@@ -98,11 +100,11 @@ def _link(drawn: Model, step: int, width: float, y: float, *, lit: bool) -> str:
 
 
 def _title(trace: Trace, model: Model, at: Position) -> Piece:
-    layer_pass = trace.passes[at.index]
+    layer_pass = trace.passes[at.shown]
     column = ", column 0" if any(map(values.is_matrix, layer_pass.signals.values())) else ""
     token = "" if model["counted"] else f", “{canvas.visible(model['tokens'][at.step])}”"
     return words(
-        f"{model['passes'][at.index]['cell']}, unit {at.unit}{column}, at step {at.step + 1}{token}", bold=True
+        f"{model['passes'][at.shown]['cell']}, unit {at.unit}{column}, at step {at.step + 1}{token}", bold=True
     )
 
 
@@ -116,15 +118,19 @@ def _fill(kind: str, value: float, strength: float = 1) -> str:
 
 def _fill_in(part: ElementTree.Element, read: Callable[[str], float], token: str) -> None:
     """What `cell.js` does to the diagram in the browser."""
+
+    def product(names: str) -> float:
+        return float(reduce(operator.mul, map(read, json.loads(names))))
+
     named = {name.removeprefix("data-"): value for name, value in part.items() if name.startswith("data-")}
     if "value" in named:
-        part.text = values.number(math.prod(map(read, json.loads(named["value"]))))
+        part.text = values.brief(product(named["value"]))
     if "token" in named:
         part.text = token
     if "fill" in named:
         part.attrib |= _colour(named["kind"], read(named["fill"]), 0.5)
     if "flow" in named:
-        flow = np.nan_to_num(math.prod(map(read, json.loads(named["flow"]))))
+        flow = np.nan_to_num(product(named["flow"]))
         thickness = float(named["width"]) * math.sqrt(math.tanh(abs(flow)))
         part.attrib |= {"stroke": palette.hue("state", flow), "stroke-width": f"{thickness:.2f}"}
     if "open" in named:

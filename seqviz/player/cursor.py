@@ -16,7 +16,7 @@ class Position(NamedTuple):
     """What a cursor means for one model."""
 
     step: int
-    index: int  # of the pass that is shown
+    shown: int  # the index of a pass
     unit: int
 
 

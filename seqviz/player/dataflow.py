@@ -9,7 +9,7 @@ from seqviz.player import shapes
 
 WIDTH, PITCH, GAP = 440, 68, 10
 MOST_ABREAST = 5
-LONGEST_NAME = 18
+LONGEST_NAME = 20
 _HALF = shapes.NODE_HEIGHT / 2
 
 
@@ -72,7 +72,7 @@ def _rows(cell: CellSpec, reads: dict[str, list[str]]) -> list[list[_Stop]]:
 
 def _title(cell: CellSpec, name: str) -> str:
     old = name.endswith(".prev") and name.removesuffix(".prev") in cell.states
-    title = f"old {name.removesuffix('.prev')}" if old else f"new {name}" if name in cell.states else name
+    title = f"previous {name.removesuffix('.prev')}" if old else name
     return title if len(title) <= LONGEST_NAME else title[: LONGEST_NAME - 1] + "…"
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from seqviz.nets.anatomy import ACTIVATIONS, Signal
 from seqviz.player import weights
-from seqviz.player.values import PLACEHOLDER, grid, number, signal_grids, term_grids, value_at
+from seqviz.player.values import PLACEHOLDER, brief, grid, number, signal_grids, term_grids, value_at
 from seqviz.tracing.trace import Pass
 
 PRECISIONS = ((2, 2), (3, 2), (3, 3), (4, 2), (4, 3), (6, 2), (6, 3), (9, 2))
@@ -115,7 +115,8 @@ def _work_out(equation: Equation, grids: Mapping[str, np.ndarray], place: tuple[
         digits, result_digits = next((pair for pair in PRECISIONS if checks(*pair)), PRECISIONS[1])
         if not checks(digits, result_digits) and abs(calculated(digits) - value) < ROUNDING * max(1, abs(value)):
             value = calculated(digits)
-    printed, result = {name: number(x, digits) for name, x in exact.items()}, number(value, result_digits)
+    printed = {name: number(x, digits) for name, x in exact.items()}
+    result = number(value, result_digits) if equation.parts else brief(value)
     return Worked(equation.name, equation.symbol, equation.formula, _filled_in(equation.parts, printed), result)
 
 

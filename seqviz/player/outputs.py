@@ -20,7 +20,8 @@ def readout_of(trace: Trace) -> Readout | None:
     if trace.readout is not None or trace.output is None:
         return trace.readout
     steps = len(trace.tokens)
-    title, curves, printed = "", {}, []
+    title, printed = "", []
+    curves: dict[str, np.ndarray] = {}
     for name, whole in _tensors("output", trace.output):
         values = _of_example(whole, *trace.example)
         by_step = None if values is None else _by_step(values, steps)

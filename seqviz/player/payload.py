@@ -92,7 +92,7 @@ def _heatmap(trace: Trace, layer_pass: Pass, signal: Signal, ends: Limits) -> di
         "limit": ends[signal.kind, signal.name],
         "signed": signal.range[0] < 0 and not (matrix and signal.kind == "state"),  # a root mean square is not
         "summary": values.grid(values.heatmap_values(signal, recorded)) if matrix else None,
-        "across": values.runs_across(layer_pass.cell, signal),
+        "across": values.runs_across(layer_pass, signal),
         "marks": values.marks(trace, layer_pass, signal.name),
         "edits": [
             {"steps": _indices(edit.steps), "units": _indices(edit.units)}
@@ -130,7 +130,7 @@ def _timeline(traces: Sequence[Trace]) -> tuple[list[list[int]], list[str]]:
 
 
 def _model(trace: Trace, readout: Readout | None, ends: Limits, *, detailed: bool) -> dict[str, Any]:
-    model = {
+    model: dict[str, Any] = {
         "name": trace.name,
         "tokens": wording.shown_tokens(trace),
         "counted": wording.is_counted(trace),

@@ -63,7 +63,7 @@ def _panel(trace: Trace, model: Drawn, panel: str, cursor: Cursor, places: int) 
         lacking = model.get("difference") or (panel == "attention" and trace.attention is None)
         return None if lacking else _PANELS[panel](trace, model, at)
     name = panel.removesuffix(" heatmap")
-    for drawn in (model["passes"][at.index], *reversed(model["passes"])):
+    for drawn in (model["passes"][at.shown], *reversed(model["passes"])):
         for signal in drawn["signals"]:
             if signal["name"] == name:
                 return _heatmap(model, drawn, signal, cursor.units(drawn), ALONE, at)

@@ -7,11 +7,12 @@ from decimal import ROUND_HALF_UP, Decimal
 
 import numpy as np
 
-from seqviz.nets.anatomy import CellSpec, Signal
+from seqviz.nets.anatomy import Signal
 from seqviz.tracing.edits import Clamp
 from seqviz.tracing.trace import Pass, Trace
 
 PLACEHOLDER = re.compile(r"{([^{}]+)}")
+MISSING = float("nan")  # of a unit that a smaller signal does not have; told from a computed NaN by `is`
 _LARGE = 20_000  # values of one term
 _SAMPLE = 50_000  # values that set a colour scale
 
@@ -23,15 +24,23 @@ def grid(values: np.ndarray, *, across: bool = False) -> np.ndarray:
     return values.reshape(len(values), values.shape[1] if values.ndim > 1 else 1, -1)
 
 
-def runs_across(cell: CellSpec, signal: Signal) -> bool:
-    """Whether it has a value for each column of the cell's matrices, and not for each unit."""
-    matrices = [other.axes for other in cell.signals if len(other.axes) == 2]
-    return any(signal.axes == (columns,) != (rows,) for rows, columns in matrices)
+def runs_across(layer_pass: Pass, signal: Signal) -> bool:
+    """Whether it has a value for each column of the cell's matrices, not for each unit: by its axis or its size."""
+    size = layer_pass.signals[signal.name].shape[1:]
+    for other in layer_pass.cell.signals:
+        shape = layer_pass.signals[other.name].shape[1:]
+        if len(other.axes) == len(shape) == 2 and (
+            signal.axes == other.axes[1:] != other.axes[:1] or size == shape[1:] != shape[:1]
+        ):
+            return True
+    return False
 
 
 def signal_grids(layer_pass: Pass) -> dict[str, np.ndarray]:
-    cell = layer_pass.cell
-    return {s.name: grid(layer_pass.signals[s.name], across=runs_across(cell, s)) for s in cell.signals}
+    return {
+        signal.name: grid(layer_pass.signals[signal.name], across=runs_across(layer_pass, signal))
+        for signal in layer_pass.cell.signals
+    }
 
 
 def term_grids(layer_pass: Pass) -> dict[str, np.ndarray]:
@@ -40,31 +49,38 @@ def term_grids(layer_pass: Pass) -> dict[str, np.ndarray]:
     for signal in layer_pass.cell.signals:
         for name in [*PLACEHOLDER.findall(signal.formula), *(("Wx", "Uh", "b") if signal.formula else ())]:
             if key := layer_pass.term(name, signal.name):
-                values = grid(layer_pass.terms[key], across=runs_across(layer_pass.cell, signal))
+                values = grid(layer_pass.terms[key], across=runs_across(layer_pass, signal))
                 short = name in ("Wx", "Uh") and values.size > _LARGE and np.abs(values).max() < 32
                 grids[key] = np.rint(values * 1000).astype(np.int16) if short else values
     return grids
 
 
 def value_at(grids: Mapping[str, np.ndarray], name: str, place: tuple[int, int, int]) -> float:
-    """One number at (step, unit, column), or NaN where there is none. "!name" is one minus it."""
+    """One number at (step, unit, column), or MISSING. "!name" is one minus it."""
     if name not in grids:
-        return 1 - value_at(grids, name[1:], place) if name.startswith("!") else math.nan
+        return 1 - value_at(grids, name[1:], place) if name.startswith("!") else MISSING
     values = grids[name]
     index = tuple(0 if size == 1 else at for at, size in zip(place, values.shape, strict=True))
     if any(at >= size for at, size in zip(index, values.shape, strict=True)):
-        return math.nan
+        return MISSING
     return float(values[index]) / (1000 if values.dtype == np.int16 else 1)
 
 
 def number(value: float, digits: int = 2) -> str:
     """As the browser prints it: halves round up, and zeros after the second decimal are left out."""
+    if value is MISSING:
+        return "–"
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else "∞" if value > 0 else "−∞"
     if abs(value) >= 1e9:
         return f"{value:.{digits}e}".replace("-", "−").replace("e+0", "e+")
     rounded = Decimal(abs(value)).quantize(Decimal(10) ** -digits, ROUND_HALF_UP)
     return ("−" if value < 0 and rounded else "") + re.sub(r"(?<=\.\d\d)(\d*?)0+$", r"\1", f"{rounded:f}")
+
+
+def brief(value: float) -> str:
+    """Two decimals, or as many more as a small number needs for two digits of its own."""
+    return number(value, min(8, 1 - math.floor(math.log10(abs(value)))) if 0 < abs(value) < 0.01 else 2)
 
 
 def is_matrix(values: np.ndarray) -> bool:

@@ -21,19 +21,17 @@ def tables(layer_pass: Pass) -> list[dict[str, Any]]:
     blocks = sorted(cell.blocks, key=lambda block: [*symbols, block].index(block))  # in the order of the equations
     units = len(weights["weight_ih"]) // len(blocks)
     rows = [cell.blocks.index(block) * units + unit for block in blocks for unit in range(units)]
-    stacked = {"W": weights["weight_ih"], "U": weights.get("weight_hh"), "b": weights["bias_ih"]}
-    if "bias_hh" in weights:
-        apart = any("{bh}" in signal.formula for signal in cell.signals)
-        stacked["b"] = weights["bias_ih"] + weights["bias_hh"]
-        if apart:  # only where the equation has them apart, as the GRU's candidate does
-            inner = np.repeat(["{bh}" in cell.signal(block).formula for block in cell.blocks], units)
-            stacked["b"] = np.where(inner, weights["bias_ih"], stacked["b"])
-            stacked["b′"] = np.where(inner, weights["bias_hh"], np.nan)
+    stacked = {"W": weights["weight_ih"], "b": weights["bias_ih"]}
+    if cell.has_u:
+        formulas = {signal.name: signal.formula for signal in cell.signals}
+        apart = np.repeat(["{bx}" in formulas.get(block, "") for block in cell.blocks], units)  # a GRU's candidate
+        bias = weights["bias_ih"] + np.where(apart, 0, weights["bias_hh"])
+        stacked = {"W": weights["weight_ih"], "U": weights["weight_hh"], "b": bias}
+        stacked |= {"b′": np.where(apart, weights["bias_hh"], np.nan)} if apart.any() else {}
     labels = [symbols.get(block, block) + subscript(unit) for block in blocks for unit in range(units)]
     listed = [
         _table(name, values[rows], labels if name == "W" else [], {"W": "x", "U": symbols[cell.output]}.get(name, ""))
         for name, values in stacked.items()
-        if values is not None
     ]
     others = {name: values for name, values in weights.items() if not re.fullmatch(r"(weight|bias)_[ih]h", name)}
     return listed + [_table(name, values, list(map(str, range(len(values)))), "") for name, values in others.items()]

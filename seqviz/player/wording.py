@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqviz.player.values import grid, number
+from seqviz.player.values import brief, grid, number
 from seqviz.tracing.edits import Clamp
 from seqviz.tracing.trace import Pass, Trace
 
@@ -25,7 +25,9 @@ def story(layer_pass: Pass) -> list[str]:
     state = cell.memory.state if cell.memory else cell.states[0]
     change = grid(layer_pass.signals[state] - layer_pass.previous(state))
     sizes = np.abs(change).reshape(len(change), -1)
-    did = _kept_and_written(layer_pass) if cell.memory else [f"moved the state by {x:.2f}" for x in sizes.mean(1)]
+    did = (
+        _kept_and_written(layer_pass) if cell.memory else [f"moved the state by {brief(x)}" for x in _step_means(sizes)]
+    )
     largest = sizes.argmax(1)
     moves = change.reshape(sizes.shape)[np.arange(len(sizes)), largest].tolist()
     units = (largest // change.shape[2]).tolist()
@@ -43,9 +45,9 @@ def _kept_and_written(layer_pass: Pass) -> list[str]:
     keep, added = layer_pass.keep_and_write()
     kept = [f"kept {share:.0%} of the memory" for share in _step_means(keep)]
     if (write := cell.memory.write) is None:
-        written = [f"added {size:.2f} to it" for size in _step_means(np.abs(added))]
+        written = [f"added {brief(size)} to it" for size in _step_means(np.abs(added))]
     elif cell.signal(write.gate).range[1] > 1:
-        written = [f"let in {x:.2f} times the candidate" for x in _step_means(write.of(layer_pass.signals))]
+        written = [f"let in {brief(x)} times the candidate" for x in _step_means(write.of(layer_pass.signals))]
     else:
         written = [f"let in {share:.0%} of the candidate" for share in _step_means(write.of(layer_pass.signals))]
     return [f"{first} and {second}" for first, second in zip(kept, written, strict=True)]
@@ -60,8 +62,8 @@ def _remarks(layer_pass: Pass) -> list[str]:
     """Where a step did not receive the state that the step before left."""
     remarks = [""] * layer_pass.steps
     for name, received in layer_pass.received.items():
-        for step in np.flatnonzero(grid(received != layer_pass.left_by_previous(name)).any((1, 2))):
-            remarks[step] = " The loop changed the state before this step; “old” is what the step received."
+        for step in np.flatnonzero(grid(received != layer_pass.left_by_previous(name)).any((1, 2))).tolist():
+            remarks[step] = " The loop changed the state before this step; the cell shows what it received."
     for step in layer_pass.resets:
         remarks[step] = " The loop reset the state before this step."
     return remarks

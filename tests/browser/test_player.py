@@ -86,7 +86,7 @@ def test_a_saved_page_opens_on_its_view_and_a_notebook_shows_several(opened):
 def test_a_hand_written_cell_shows_its_code_its_reset_and_its_notes(opened):
     page = opened(replace(hand_written(), notes=("One <b>loop</b> was left out.",)), step=3, unit=1)
     expect(page.locator(".equations code").last).to_have_text("h = keep * h + new")
-    expect(page.locator(".drawing")).to_contain_text("old h0.00")
+    expect(page.locator(".drawing")).to_contain_text("previous h0.00")
     expect(page.locator(".note")).to_have_text("One <b>loop</b> was left out.")
     expect(page.locator(".link.reset")).to_have_count(1)
     expect(page.locator(".reset_marks path")).to_have_count(3)

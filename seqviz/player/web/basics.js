@@ -31,10 +31,10 @@ function unpack(bytes) {
   return revive(JSON.parse(new TextDecoder().decode(bytes.subarray(4, start))));
 }
 
-/** One value of a (steps, units, columns) grid. An axis of length 1 holds for every step, unit or column. */
+/** One value of a (steps, units, columns) grid. An axis of length 1 holds for every step, unit or column; past the end is null. */
 function valueAt({ shape, numbers, scale }, step, unit = 0, column = 0) {
   const [at, row, place] = [step, unit, column].map((index, axis) => (shape[axis] === 1 ? 0 : index));
-  return row < shape[1] && place < shape[2] ? numbers[(at * shape[1] + row) * shape[2] + place] / scale : NaN;
+  return row < shape[1] && place < shape[2] ? numbers[(at * shape[1] + row) * shape[2] + place] / scale : null;
 }
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
@@ -47,12 +47,16 @@ function colourOf(colours, kind, value, strength = 1) {
 
 /** Zeros after the second decimal are left out. `values.number` prints the same. */
 function format(value, digits = 2) {
+  if (value == null) return "–";
   if (Number.isNaN(value)) return "NaN";
   const size = Math.abs(value);
   const fixed = () => size.toFixed(digits).replace(/(\.\d\d\d*?)0+$/, "$1");
   const text = size === Infinity ? "∞" : size >= 1e9 ? size.toExponential(digits) : fixed();
   return (value < 0 && Number(text) !== 0 ? "−" : "") + text;
 }
+
+/** Two decimals, or as many more as a small number needs for two digits of its own. As `values.brief`. */
+const brief = (value) => format(value, value && Math.abs(value) < 0.01 ? Math.min(8, 1 - Math.floor(Math.log10(Math.abs(value)))) : 2);
 
 /** All the digits that a float32 has, and no more. */
 const exact = (value) => format(value, clamp(6 - Math.floor(Math.log10(Math.abs(value) || 1)), 0, 8));

@@ -52,7 +52,7 @@ function workOut({ name, parts, tree }, read, { precisions, rounding }) {
     if (pieces[at - 1].endsWith("+ ")) pieces.splice(at - 1, 2, `${pieces[at - 1].slice(0, -2)}− `, pieces[at].slice(1));
     else if (/[×/−] ?$/.test(pieces[at - 1])) pieces[at] = `(${pieces[at]})`;
   }
-  return { pieces, result: format(value, resultDigits) };
+  return { pieces, result: parts.length ? format(value, resultDigits) : brief(value) };
 }
 
 /** Cells for an equation's numbers and result, and what fills them at a step of the model. */
@@ -88,8 +88,8 @@ function cellDrawing(colours, pass) {
   const all = (name) => [...node.querySelectorAll(`[data-${name}]`)];
   const [values, flows, valves, fills, tokens] = ["value", "flow", "open", "fill", "token"].map(all);
   const fill = (read, token) => {
-    const product = (names) => JSON.parse(names).reduce((value, name) => value * read(name), 1);
-    for (const part of values) part.textContent = format(product(part.dataset.value));
+    const product = (names) => JSON.parse(names).map(read).reduce((a, b) => a * b);
+    for (const part of values) part.textContent = brief(product(part.dataset.value));
     for (const part of tokens) part.textContent = token == null ? "" : `“${[...visible(token)].slice(0, 12).join("")}”`;
     for (const part of valves) part.style.setProperty("--open", clamp(read(part.dataset.open) || 0, 0, 1));
     for (const part of fills) part.style.fill = colourOf(colours, part.dataset.kind, read(part.dataset.fill), 0.5);

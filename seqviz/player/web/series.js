@@ -94,7 +94,7 @@ function channelsPanel(player, model) {
       const step = Math.max(0, player.view(model).step);
       channels.forEach(({ values }, lane) => {
         const value = values.numbers[step];
-        readings[lane].textContent = Number.isNaN(value) ? "gap" : format(value, Math.abs(value) < 0.1 ? 4 : 2);
+        readings[lane].textContent = Number.isNaN(value) ? "gap" : brief(value);
       });
       chart.move({ step: player.place, backward: player.backward });
     },
