@@ -22,6 +22,8 @@ PRETRAINED = APP / "pretrained"
 
 PATIENCE = 5.0  # seconds that a file may stay busy
 _DEEP = 120  # characters in a folder's path; what seqviz puts under it could then pass the 260 that Windows allows
+_LONG = "\\\\?\\"  # Windows sets no limit on a path that starts so
+_CLOSE = "If another program has it open, close it there."
 
 T = TypeVar("T")
 
@@ -68,9 +70,10 @@ def remove(path: Path) -> None:
     """Delete a file, or a folder with all that is in it. One that is not there is no error."""
 
     def attempt() -> None:
-        while path.exists() or path.is_symlink():
-            with suppress(FileNotFoundError):  # another process is deleting or replacing it too
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        while path.is_dir() and not path.is_symlink():
+            with suppress(FileNotFoundError):  # a worker has just replaced one of its files
+                shutil.rmtree(path)
+        path.unlink(missing_ok=True)
 
     try:
         when_free(attempt)
@@ -104,9 +107,9 @@ def _folder(variable: str, default: Path) -> Path:
 
 def _unlimited(path: Path) -> Path:
     """On Windows, a deep path in the spelling that has no limit on its length."""
-    if sys.platform != "win32" or len(full := os.path.abspath(path)) <= _DEEP or full.startswith("\\\\?\\"):  # noqa: PTH100
-        return path
-    return Path("\\\\?\\UNC" + full[1:] if full.startswith("\\\\") else "\\\\?\\" + full)
-
-
-_CLOSE = "If another program has it open, close it there."
+    if sys.platform == "win32":
+        full = os.path.abspath(path)  # noqa: PTH100 - it resolves "..", which that spelling may not hold
+        if len(full) > _DEEP and not full.startswith(_LONG):
+            is_share = full.startswith("\\\\")
+            return Path(_LONG + ("UNC" + full[1:] if is_share else full))
+    return path

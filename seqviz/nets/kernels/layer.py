@@ -58,7 +58,7 @@ def scan(
         weights_learn or inputs_learn or any(tensor.requires_grad for tensor in (state or {}).values())
     )
     compiled = kernel(_checked, shape, learning, learning and (inputs_learn or multiplied), wait=weights_learn)
-    return compiled and _run(compiled, w, x, state, lengths)
+    return None if compiled is None else _run(compiled, w, x, state, lengths)
 
 
 def _source(graph: Equations, x: Tensor | Lookup, lanes: int) -> tuple[Source, bool]:

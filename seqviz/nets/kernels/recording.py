@@ -25,7 +25,7 @@ PANEL = 8  # vectors across
 def record(graph: Equations, w: Weights, x: Tensor, state: State, forced: Forced) -> Signals | None:
     processor = Processor.here()
     compiled = kernel(_checked, graph, processor)
-    return compiled and _run(compiled, graph, processor.lanes, w, x, state, forced)
+    return None if compiled is None else _run(compiled, graph, processor.lanes, w, x, state, forced)
 
 
 def _run(
