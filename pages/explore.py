@@ -3,12 +3,12 @@
 import streamlit as st
 
 from seqviz.tracing.trace import Trace
-from seqviz.ui import inputs, marks, retrain, shell, sidebar, stepper, view
+from seqviz.ui import live, marks, retrain, shell, sidebar, stepper, view
 
 workspace = shell.enter()
-model = sidebar.draw(workspace)
+model = sidebar.subject(workspace)
 run = retrain.learning(workspace)
-text, options = inputs.ask(retrain.model_so_far(run) or model)
+text, options = live.ask(retrain.model_so_far(run) or model)
 edit = marks.draw()
 
 

@@ -143,10 +143,6 @@ def _slug(title: str) -> str:
     return title.lower().replace(" ", "-")
 
 
-def open_section(first: str, name: str) -> None:
-    view.change(section=_slug(name))
-
-
 def rename(name: str, on_rename: Callable[[str], None], key: str) -> None:
     """A button that opens a box for a new name. `key` holds the id of what is renamed."""
 

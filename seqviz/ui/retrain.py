@@ -118,10 +118,6 @@ def panel(workspace: Workspace, chosen: Entry) -> None:
         run_status.follow([run], draw, every=0.3)
 
 
-def progress(status: Status, run: Run | None = None) -> None:
-    run_status.line(run or state["watched"], status)
-
-
 def data_titles(workspace: Workspace, sources: Mapping[str, Source]) -> dict[str, str]:
     return {
         data_id: source.title if source.is_ready(workspace.data) else f"{source.title} (download)"

@@ -1,6 +1,6 @@
 """The view's model and input, held against what the workspace has."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -80,9 +80,8 @@ def family(member: Entry, among: Iterable[Entry]) -> list[Entry]:
     return [each for each in among if (each.card.data_id or each.card.data) == data]
 
 
-def text(*task_and_samples: Any) -> str:
+def text(samples: Sequence[str]) -> str:
     """The input: the view's, or else the first of the model's examples."""
-    samples = task_and_samples[-1]
     state["examples"] = {*state.get("examples", ()), *samples}
     typed = view.current().text
     return typed if typed is not None else samples[0] if samples else ""
@@ -99,46 +98,23 @@ def options(task: str) -> dict[str, Any]:
     return declared.model_dump(exclude_unset=True)
 
 
-def open_explorer(
-    model: str, text: str | None = None, task: str | None = None, *, keep_typed: bool = False, **cursor: Any
-) -> NoReturn:
-    """Go to the explorer on a model and input. With `keep_typed`, it offers to go back to what the person typed."""
-    choose(model)
-    typed = view.current().text
-    if keep_typed and not is_example(typed) and typed != state.get("opened", (None, None))[0]:
-        state["opened"] = text, typed
-    elif keep_typed and "opened" in state:
-        state["opened"] = text, state["opened"][1]
-    view.go("explore", **({} if text is None else {"text": text}), **dict.fromkeys(CURSOR) | cursor)
+def open_explorer(model: str, text: str | None = None, *, keep_typed: bool = False, **changes: Any) -> NoReturn:
+    """Go to the explorer on a model, and on `text` if there is one. `changes` may give the cursor and an edit.
+
+    With `keep_typed`, the explorer offers to go back to what the person had typed.
+    """
+    if model != view.current().model or view.current().run:
+        choose(model)
+    if text is not None:
+        opened, typed = state.get("opened", (None, None))
+        if (present := view.current().text) != opened:
+            typed = None if is_example(present) else present
+        state["opened"] = text, typed if keep_typed and typed != text else None
+        changes["text"] = text
+    view.go("explore", **dict.fromkeys(CURSOR) | changes)
 
 
 def set_aside() -> str | None:
     """What the person had typed before the present input was opened in its place."""
     opened, typed = state.get("opened", (None, None))
     return typed if opened == view.current().text else None
-
-
-def set_text(task: str, value: str) -> None:
-    view.change(text=value)
-
-
-def from_link(name: str) -> str | None:
-    value = view.current().address().get(name)
-    if value == state.get(f"address-{name}"):
-        return None
-    state[f"address-{name}"] = value
-    return value
-
-
-def to_link(**values: str | None) -> None:
-    for name, value in values.items():
-        state[f"address-{name}"] = value
-        if name in CURSOR or name in ("view", "lesson"):
-            view.change(**{name if name in CURSOR else "section": value})
-
-
-def check_cursor(steps: int, units: int, layers: int) -> None:
-    pass
-
-
-notice = view.notice

@@ -1,6 +1,6 @@
 """What surrounds every page: navigation, the workspace, and errors shown as messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -14,14 +14,29 @@ from seqviz.ui.text import friendly
 from seqviz.ui.view import page_path
 
 PAGES = ("explore", "compare", "explain", "train", "models", "learn")
+LIVE_PAGES = ("explore", "explain")
 _IS_INSIDE = ContextVar("is_inside", default=False)
 _HERE = Path(__file__).parent
 
 
 def main() -> None:
-    st.set_page_config("seqviz", str(_HERE / "icon.svg"), layout="wide", initial_sidebar_state=250)
     never_wait.set()
-    page = _navigation()
+    _draw(PAGES)
+    caches.pool().warm()  # last, so that the page is drawn before a worker competes for the processor
+
+
+def live_main() -> None:
+    """The app of `seqviz.explore`. It trains nothing, and changes nothing in the process that it shares."""
+    if visitor.is_shared():
+        st.error("A live module is shown only on the machine that it runs on.")
+        return
+    st.session_state["live"] = True
+    _draw(LIVE_PAGES)
+
+
+def _draw(pages: Sequence[str]) -> None:
+    st.set_page_config("seqviz", str(_HERE / "icon.svg"), layout="wide", initial_sidebar_state=250)
+    page = _navigation(pages)
     st.logo(str(_HERE / "logo.svg"), icon_image=str(_HERE / "icon.svg"))
     st.html(_HERE / "app.css")
     with friendly(), _inside():
@@ -29,7 +44,6 @@ def main() -> None:
         view.arrive(page.title.lower())
         page.run()
     view.write_address()
-    caches.pool().warm()  # last, so that the page is drawn before a worker competes for the processor
 
 
 def enter() -> Workspace:
@@ -49,14 +63,14 @@ def _inside() -> Iterator[None]:
         _IS_INSIDE.reset(token)
 
 
-def _navigation() -> "st.navigation.page.StreamlitPage":  # type: ignore[name-defined]
-    home = st.Page(page_path(PAGES[0]), title=PAGES[0].title(), url_path="home", default=True)
-    others = [st.Page(page_path(name), title=name.title(), url_path=name) for name in PAGES[1:]]
+def _navigation(pages: Sequence[str]) -> "st.navigation.page.StreamlitPage":  # type: ignore[name-defined]
+    home = st.Page(page_path(pages[0]), title=pages[0].title(), url_path="home", default=True)
+    others = [st.Page(page_path(name), title=name.title(), url_path=name) for name in pages[1:]]
     # The first page answers only at "/", so a link that names it is sent there.
     alias = st.Page(
         lambda: st.switch_page(home, query_params=st.query_params.to_dict()),
         title="Explore",
-        url_path=PAGES[0],
+        url_path=pages[0],
         visibility="hidden",
     )
     return st.navigation([home, *others, alias], position="top")

@@ -4,10 +4,16 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from seqviz.analysis import LiveModule
 from seqviz.model import Model
 from seqviz.runs.workspace import Entry, Workspace
 from seqviz.tasks import tasks
-from seqviz.ui import caches, forms, retrain, selection, view
+from seqviz.ui import caches, forms, live, retrain, selection, view
+
+
+def subject(workspace: Workspace) -> LiveModule | Model:
+    """`draw`, for the pages that can also show a live module."""
+    return live.picker() if live.is_on() else draw(workspace)
 
 
 def draw(workspace: Workspace, picker: Callable[[Entry], None] | None = None, *, retraining: bool = True) -> Model:
