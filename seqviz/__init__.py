@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from seqviz.tracing.edits import Clamp
     from seqviz.tracing.tape import tap
     from seqviz.tracing.trace import Trace
+    from seqviz.ui.exploring import explore
 
 _HOMES = {
     "Ambiguous": "questions",
@@ -30,6 +31,7 @@ _HOMES = {
     "compare": "api.racing",
     "fine_tune": "api.training",
     "evaluate": "api.training",
+    "explore": "ui.exploring",
     "load": "api.loading",
     "side_by_side": "player.comparison",
     "tap": "tracing.tape",
@@ -45,6 +47,7 @@ __all__ = [
     "Trace",
     "compare",
     "evaluate",
+    "explore",
     "fine_tune",
     "load",
     "side_by_side",
