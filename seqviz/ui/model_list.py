@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from seqviz import paths
 from seqviz.formats.modelfile import SUFFIX
 from seqviz.model import Model
 from seqviz.runs.workspace import Entry, Workspace, safe_name
@@ -37,8 +38,8 @@ def one_model(workspace: Workspace, entry: Entry, model: Model) -> None:
     with st.container(horizontal=True, gap="xsmall"), friendly():
         if st.button("Explore", type="primary", icon=":material/play_arrow:"):
             selection.open_explorer(entry.id)
-        file_name = safe_name(entry.name) + SUFFIX
-        st.download_button("Model file", entry.path.read_bytes, file_name, icon=":material/download:")
+        content, file_name = partial(paths.read_whole, entry.path), safe_name(entry.name) + SUFFIX
+        st.download_button("Model file", content, file_name, icon=":material/download:")
         importer.export_buttons(model)
         importer.answers_button(workspace, entry)
         if entry.own:

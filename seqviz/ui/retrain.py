@@ -11,7 +11,7 @@ from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
 from seqviz.model import Model
 from seqviz.runs.datasets import catalogue, trained_on
-from seqviz.runs.run import Run, Status, survey
+from seqviz.runs.run import Run, Status
 from seqviz.runs.workspace import Entry, Workspace
 from seqviz.settings import Settings
 from seqviz.tasks import tasks
@@ -73,6 +73,8 @@ def settle(workspace: Workspace) -> None:
         view.notice("The run that was learning is not here, so another model is shown.")
     elif run_status.status_of(run).active:
         state["watched"] = run
+        if selection.entry(workspace).task != run.plan.task:  # a link that names only the run
+            watch(run)
         return
     elif result := run.model:
         selection.choose(result.id)
@@ -83,7 +85,8 @@ def settle(workspace: Workspace) -> None:
 
 def going(workspace: Workspace) -> list[Run]:
     """The runs that are learning now, newest first."""
-    return [run for run, plan, status in survey(workspace)[0] if status.active and not plan.race]
+    queued = filter(caches.pool().holds, Run.all(workspace))  # so that no rerun reads every past run's curves
+    return [run for run in queued if run_status.status_of(run).active and not run.plan.race]
 
 
 def learning(workspace: Workspace) -> Run | None:

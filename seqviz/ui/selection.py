@@ -25,7 +25,7 @@ def entries(workspace: Workspace) -> dict[str, Entry]:
 
 def entry(workspace: Workspace) -> Entry:
     """The chosen model's entry. At first that is the teacher's, if one is offered."""
-    known, wanted = entries(workspace), view.current().model
+    known, wanted = entries(workspace), view.current().model or next(iter(view.current().compared or ()), None)
     chosen = known.get(wanted or "") or next((each for each in known.values() if each.name == wanted), None)
     if chosen is None:
         usual = [*(path.stem for path in workspace.offered), FIRST_MODEL, *known]
