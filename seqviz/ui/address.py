@@ -39,7 +39,7 @@ class Edit(Spec):
     def of(
         cls, clamps: Sequence[Clamp], label: str, text: str | None = None, controls: Mapping[str, Any] | None = None
     ) -> Self:
-        held = [{name: np.asarray(value).tolist() for name, value in vars(clamp).items()} for clamp in clamps]
+        held = tuple(Held(**{name: np.asarray(part).tolist() for name, part in vars(each).items()}) for each in clamps)
         return cls(label=label[:300], held=held, text=text, controls=dict(controls or {}))
 
     @property

@@ -27,16 +27,16 @@ def start(
     workspace: Workspace,
     data: Source | Corpus,
     settings: Settings,
-    start: Model | None = None,
+    tuned: Model | None = None,
     *,
     follow: bool = True,
     **plan: Any,
 ) -> Run:
     """Start a run, which the sidebar then shows. A second click, while the same is still training, starts no other."""
     run, status = _watched()
-    if not (run and status.active and (run.plan.data, run.plan.settings) == (data.name, settings) and start is None):
+    if not run or not status.active or tuned or (run.plan.data, run.plan.settings) != (data.name, settings):
         caches.pool().admit(workspace)
-        run = Run.create(workspace, data, settings, start, **plan)
+        run = Run.create(workspace, data, settings, tuned, **plan)
         caches.pool().submit([run])
     state["watched"] = run
     if follow:
@@ -133,8 +133,8 @@ def _ask(workspace: Workspace, chosen: Entry, sources: Mapping[str, Source]) -> 
     own = trained_on(workspace, chosen.card)
     ready = [own.id] if own and own.is_ready(workspace.data) else []
     key = f"retrain-data-{chosen.task}"
-    wanted = [state.get(key), *ready, tasks()[chosen.task].corpus, *sources]
-    data = next(filter(sources.__contains__, wanted))
+    wanted = [state.get(key, ""), *ready, tasks()[chosen.task].corpus or "", *sources]
+    data = next(data_id for data_id in wanted if data_id in sources)
     left, right = st.columns(2, gap="xsmall")
     cells = forms.CELL_CHOICES
     cell = left.selectbox("Cell", cells, cells.index("lstm"), forms.cell_title, "retrain-cell", persist_state="session")
@@ -149,9 +149,10 @@ def _ask(workspace: Workspace, chosen: Entry, sources: Mapping[str, Source]) -> 
 
 
 def _progress(run: Run, cell: str, statuses: dict[Run, Status], *, had_model: bool) -> None:
-    if run.model_file.exists() and not had_model:  # the page turns to the learner's examples and options
-        st.rerun()
+    """The page turns to the learner's examples and options when it has a first model, and then to its result."""
     status = statuses[run]
+    if view.current().run == run.id and (not status.active or (run.model_file.exists() and not had_model)):
+        st.rerun()
     run_status.line(run, status)
     if status.history:
         st.vega_lite_chart(*loss_sparkline(status.history, cell), key="retrain-loss")

@@ -101,7 +101,7 @@ def value(
         read: Any = text if isinstance(default, str) else pydantic.TypeAdapter(type(default)).validate_json(text)
     except ValueError:
         return default
-    return read if within is None or within[0] <= read <= within[1] else default  # type: ignore[no-any-return]
+    return read if within is None or within[0] <= read <= within[1] else default
 
 
 def set_value(name: str, new: Any) -> None:
