@@ -21,7 +21,7 @@ class Net(torch.nn.Module):
         self.first, self.gru, self.head = first, torch.nn.GRU(4, 5, batch_first=True), torch.nn.Linear(5, 2)
 
     def forward(self, x):
-        return self.head(self.gru(self.first(x))[0][:, -1])
+        return self.head(self.gru(self.first(x))[0][:, -1]).softmax(-1)
 
 def encode(text):
     return torch.tensor([[len(word) for word in text.split()]])
@@ -30,7 +30,7 @@ torch.manual_seed(0)
 words = Net(torch.nn.Embedding(20, 4))
 seqviz.explore(Net(torch.nn.Identity()), torch.randn(3, 9, 4))
 seqviz.explore(words, ["a fine day", "so very dull today"], encode, labels=["calm", "stormy"])
-print(f"{words(encode('one two three four five')).softmax(-1).max():.2f}", flush=True)
+print(f"{words(encode('one two three four five')).max():.2f}", flush=True)
 sys.stdin.readline()
 pickle.dumps(words)  # which needs __main__ to be the person's still
 """
