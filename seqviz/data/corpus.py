@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from seqviz.errors import Spec
 
@@ -81,5 +79,5 @@ def hold_out(rows: pd.DataFrame, share: float, by: str | None = "label") -> tupl
 
 def text_keys(texts: pd.Series) -> pd.Series:
     """A number for each text, shared by texts that differ only in case or spacing."""
-    chunks = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(pa.array(texts, pa.large_string()))))
-    return pd.Series(pc.binary_join(chunks, pa.scalar(" ", pa.large_string())).to_pandas().factorize()[0], texts.index)
+    plain = pd.Series([" ".join(text.lower().replace("<br />", " ").split()) for text in texts.tolist()], dtype=object)
+    return pd.Series(plain.factorize()[0], texts.index)

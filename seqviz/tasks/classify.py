@@ -243,8 +243,9 @@ def _against_memorising(train: pd.DataFrame) -> dict[str, Any]:
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """One spelling for "Positive " and "positive", and for "1.0" and "1"."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", label).lower().split()))
+    """One spelling for "Positive " and "positive.", and for "1.0" and "1"."""
+    spelled = " ".join(unicodedata.normalize("NFKC", label).lower().split())
+    return re.sub(r"^(-?\d+)[.,]0+$|(?<=[^\W\d])\.$", r"\1", spelled)
 
 
 def _logits(outputs: Tensor) -> Tensor:

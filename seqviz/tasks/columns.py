@@ -95,7 +95,9 @@ def nth_of_two(place: int) -> Callable[[pd.DataFrame], list[str]]:
     """A guess for a file whose two columns of words are in the order of the roles. It sees the columns still free."""
 
     def guess(cells: pd.DataFrame) -> list[str]:
-        worded = [name for name in cells if letters(cells[name])] if cells.shape[1] > 2 - place else list(cells)
+        worded = list(cells)
+        if len(worded) > 2 - place:
+            worded = [name for name in cells if letters(cells[name]) and (cells[name] != "").mean() > 0.5]
         return worded[:1] if len(worded) == 2 - place else worded
 
     return guess

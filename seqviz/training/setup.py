@@ -71,13 +71,17 @@ def prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Pre
     """Fit the task to the training rows (unless a trained model brings its own) and encode them."""
     if task is None and corpus.credit and not settings.vectors and corpus.train.memory_usage().sum() > SLOW_BYTES:
         # Only published corpora carry a credit, so nothing of a person's is kept.
-        content = [
-            hashlib.sha256(pd.util.hash_pandas_object(rows).to_numpy()).hexdigest()
-            for rows in (corpus.train, corpus.validation)
-        ]
+        content = [_digest(rows) for rows in (corpus.train, corpus.validation)]
         key = corpus.name, corpus.task, corpus.samples, content, input_settings(settings)
         return cached(key, lambda: _prepare(corpus, settings))
     return _prepare(corpus, settings, task)
+
+
+def _digest(rows: pd.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for name in rows:
+        digest.update("\0".join(map(str, rows[name].tolist())).encode())
+    return digest.hexdigest()
 
 
 def input_settings(settings: Settings) -> tuple[object, ...]:
