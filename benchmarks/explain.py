@@ -23,6 +23,7 @@ from seqviz.model import Model
 MODELS = ("sentiment-lstm", "shakespeare-lstm")
 SIZES = (100_000, 1_000_000)
 REPEATS = 5
+LONG = 4_400  # steps
 
 ONE_INPUT: dict[str, Callable[[Model, str], Any]] = {
     "gradients and influence": lambda m, text: (analysis.gradients(m, text), analysis.influence(m, text)),
@@ -64,6 +65,13 @@ def measure(name: str) -> None:
     print(f"\n{model}\nOne input of {len(model.read(text).tokens)} steps, median of {REPEATS}")
     for question, ask in ONE_INPUT.items():
         print(f"  {question:<24}{statistics.median(seconds(ask, model, text) for _ in range(REPEATS)):8.3f} s")
+
+    long = " ".join([text] * math.ceil(LONG / len(model.read(text).tokens)))
+    trace, gradients = (
+        min(seconds(ask, model, long) for _ in range(REPEATS)) for ask in (seqviz.trace, analysis.gradients)
+    )
+    steps = len(model.read(long).tokens)
+    print(f"Gradients over {steps:,} steps: {gradients:.3f} s, {gradients / trace:.1f}× a plain trace")
 
     rows = source.load(paths.data()).train
     copies = math.ceil(SIZES[-1] / analysis.Passages.of(model, rows, SIZES[-1]).tokens)

@@ -1,37 +1,114 @@
-"""Backpropagation through time that keeps the gradient of every state at every step."""
+"""Backpropagation through time that keeps the gradient of every state at every step, for one sequence."""
 
 from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seqviz.nets.anatomy import State, Weights
+from seqviz.nets.kernels.symbolic import equations
 from seqviz.nets.network import Site
-from seqviz.nets.scan import Signals, unroll
+from seqviz.nets.scan import Signals, observe, previous, unroll
+
+NEGLIGIBLE = 1e-30  # arithmetic on numbers much smaller than this is very slow
+BLOCK = 64  # steps between looks at whether the gradient has become that
 
 
 class Backprop:
     """An engine for `Network`. Run the network with it, then ask for the `gradients` of one of its outputs."""
 
     def __init__(self) -> None:
-        self._layers: list[tuple[Site, dict[str, list[Tensor]]]] = []
+        self._layers: list[tuple[Site, Signals, dict[str, list[Tensor]]]] = []
 
     def __call__(self, site: Site, w: Weights, x: Tensor, state: State) -> Signals:
-        states: dict[str, list[Tensor]] = defaultdict(list)
+        gradients, steps = Signals(), defaultdict[str, list[Tensor]](list)
+        self._layers.append((site, gradients, steps))
+        if (graph := equations(w)) and graph.signals:  # after the product with U, each unit works alone
+            gradients |= {name: x.new_zeros(1, x.shape[1], w.units) for name in w.cell.states}
+            states = _UnitWise.apply(w, gradients, x, *(state[name] for name in w.cell.states))
+            return dict(zip(w.cell.states, states, strict=True))
 
         def keep(step: int, name: str, value: Tensor) -> Tensor:
             if name in w.cell.states:
-                states[name].append(value)
+                steps[name].append(value)
             return value
 
-        self._layers.append((site, states))
         return unroll(w, x, state, keep)
 
-    def gradients(self, output: Tensor) -> list[tuple[Site, Signals]]:
-        """For each layer and direction, by state: (batch, steps, *shape), in the order it read."""
-        every = [value for _, states in self._layers for steps in states.values() for value in steps]
-        each = iter(torch.autograd.grad(output, every, materialize_grads=True))
-        return [
-            (site, {name: torch.stack([next(each) for _ in steps], 1) for name, steps in states.items()})
-            for site, states in self._layers
-        ]
+    def gradients(self, output: Tensor, x: Tensor) -> list[tuple[Site, Signals]]:
+        """For each layer and direction, by state: (1, steps, *shape), in the order it read. `x` is the input."""
+        unrolled = [value for *_, steps in self._layers for values in steps.values() for value in values]
+        each = iter(torch.autograd.grad(output, [*unrolled, x], materialize_grads=True))
+        for _, gradients, steps in self._layers:
+            gradients |= {name: torch.stack([next(each) for _ in values], 1) for name, values in steps.items()}
+        return [(site, gradients) for site, gradients, _ in self._layers]
+
+
+@dataclass(frozen=True)
+class _WithProduct(Weights):
+    """Weights whose product with U has been made already."""
+
+    product: Any = None
+
+    def U(self, h: Tensor) -> Tensor:
+        return self.product  # type: ignore[no-any-return]
+
+
+class _UnitWise(torch.autograd.Function):
+    """With the states known, one call of the cell gives every step's slopes. What is left to loop over is linear."""
+
+    @staticmethod
+    def forward(ctx: Any, w: Weights, gradients: Signals, x: Tensor, *initial: Tensor) -> tuple[Tensor, ...]:
+        state = dict(zip(w.cell.states, initial, strict=True))
+        seen = observe(w, x, state)
+        before = {name: previous(seen[name], first)[0] for name, first in state.items()}
+        ctx.layer = w, gradients, x.detach()[0], before
+        return tuple(seen[name].clone() for name in state)
+
+    @staticmethod
+    @torch.enable_grad()
+    def backward(ctx: Any, *direct: Tensor) -> tuple[Tensor | None, ...]:
+        w, gradients, x, before = ctx.layer
+        U = w["weight_hh"] if w.cell.has_u else x.new_zeros(0, w.units)
+        wx, uh = w.W(x), w.U(before["hidden"]) if w.cell.has_u else x.new_zeros(len(x), 0)
+        leaves = [each.requires_grad_() for each in (uh, *before.values())]
+        weights = _WithProduct(w.cell, w.tensors, w.activation, w.gate_activation, product=uh)
+        results = w.cell.step(weights, wx.requires_grad_(), before, lambda _, value: value)
+        after = [results[name] for name in before]
+
+        slopes = x.new_empty(len(x), len(after), len(U) + len(after) * w.units)
+        for index, state in enumerate(after):
+            of_leaves = torch.autograd.grad(state, leaves, torch.ones_like(state), True, materialize_grads=True)
+            slopes[:, index] = torch.cat(of_leaves, 1)
+        handed_back = torch.stack(direct, 2)[0]
+        hidden = list(before).index("hidden")
+        first = _run_backward(handed_back.numpy(), slopes.unflatten(2, (-1, w.units)).numpy(), U.numpy(), hidden)
+
+        *totals, d_wx = torch.autograd.grad(after, [*after, wx], handed_back.unbind(1))
+        gradients |= {name: total[None] for name, total in zip(before, totals, strict=True)}
+        return None, None, (d_wx @ w["weight_ih"])[None], *torch.from_numpy(first)[:, None]
+
+
+def _run_backward(gradients: np.ndarray, slopes: np.ndarray, U: np.ndarray, hidden: int) -> np.ndarray:
+    """Add to each step's `gradients`, (steps, states, units), what later steps hand back. Gives that for the start.
+
+    `slopes`, (steps, states, planes, units), are those of each state against the blocks of U·h, then the old states.
+    """
+    blocks = slopes.shape[2] - gradients.shape[1]
+    planes = np.zeros(slopes.shape[2:], slopes.dtype)
+    through_u, handed = planes[:blocks].ravel(), planes[blocks:]
+    to_hidden = handed[hidden]
+    with np.errstate(all="ignore"):
+        for stop in range(len(gradients), 0, -BLOCK):
+            block = slice(max(stop - BLOCK, 0), stop)
+            handed[np.abs(handed) < NEGLIGIBLE] = 0
+            if not (handed.any() or gradients[block].any()):
+                continue
+            for gradient, slope in zip(gradients[block][::-1], slopes[block][::-1], strict=True):
+                gradient += handed
+                np.einsum("spu,su->pu", slope, gradient, out=planes)
+                to_hidden += through_u.dot(U)
+    return handed

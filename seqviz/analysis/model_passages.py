@@ -65,6 +65,8 @@ class ModelPassages(Passages):
 
     def reading(self, passage: int) -> Reading:
         tokens, batch = self.pieces(passage), self.examples.batch(np.array([passage]))
+        if self.subject.features:
+            return replace(self.model.read(self._original(passage)), tokens=tokens, batch=batch)
         return Reading(tokens, batch, [True] * len(tokens), list(range(1, len(tokens) + 1)))
 
     def text(self, passage: int) -> str:

@@ -12,7 +12,7 @@ from seqviz.analysis.subject import Recorded, Steps, Subject, last_steps
 from seqviz.model import Model
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.network import Batch, Engine, Site, reverse
-from seqviz.nets.scan import Signals, scan, signals, unroll
+from seqviz.nets.scan import LONG_TRACE, Signals, observe, scan, signals, unroll
 from seqviz.tasks.reading import Reading
 from seqviz.tracing.edits import Clamp
 from seqviz.tracing.record import Editor, record
@@ -61,7 +61,10 @@ class ModelSubject(Subject):
     def answers(
         self, batch: Batch, at: Steps | None = None, *, x: Tensor | None = None, edits: Sequence[Clamp] = ()
     ) -> Tensor:
-        return self._answers(batch, at, x, Editor(edits) if edits else None)
+        if edits:
+            return self._answers(batch, at, x, Editor(edits))
+        is_one_long_input = x is None and len(batch.inputs) == 1 and batch.inputs.shape[1] >= LONG_TRACE
+        return self._answers(batch, at, x, _as_traced if is_one_long_input else None)
 
     def _answers(self, batch: Batch, at: Steps | None, x: Tensor | None, engine: Engine | None) -> Tensor:
         at = at or last_steps(batch)
@@ -99,8 +102,9 @@ class ModelSubject(Subject):
     @torch.enable_grad()
     def state_gradients(self, batch: Batch, step: int, output: int) -> list[Recorded]:
         backprop, at = Backprop(), (torch.tensor([0]), torch.tensor([step]))
-        answer = self._answers(batch, at, self.embed(batch).requires_grad_(), backprop)[0, output]
-        return [_in_input_order(site, gradients) for site, gradients in backprop.gradients(answer)]
+        x = self.embed(batch).requires_grad_()
+        answer = self._answers(batch, at, x, backprop)[0, output]
+        return [_in_input_order(site, gradients) for site, gradients in backprop.gradients(answer, x)]
 
     def weights(self, place: Place) -> Weights:
         return self.network.weights(*place)
@@ -108,6 +112,10 @@ class ModelSubject(Subject):
     def read_out(self, place: Place, hidden: Tensor) -> Tensor | None:
         on_top = [other for other in self.cells if other.layer == len(self.layers) - 1]
         return self._from_top(hidden) if on_top == [place] and self.has_head and not self.per_step else None
+
+
+def _as_traced(site: Site, w: Weights, x: Tensor, state: State) -> Signals:
+    return observe(w, x, state)  # whose kernel is the fastest way along one sequence
 
 
 def _in_input_order(site: Site, values: Signals, inputs: Tensor | None = None) -> Recorded:

@@ -36,3 +36,28 @@ def test_confusion_and_mistakes_agree_with_predict():
 def test_data_with_no_usable_answers_is_refused(data, message):
     with pytest.raises(seqviz.InputError, match=message):
         analysis.errors(classifier(), data)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        (
+            "translate-gru",
+            {"source": ["I like cats.", "He is tall."], "target": ["Les chats me plaisent.", "Quel géant !"]},
+        ),
+        ("tagging-lstm", {"text": ["My e-mail (see www.x.com) ca n't wait now"], "tags": ["X X X X X X X X"]}),
+        ("words-lstm", {"text": ["Qzxv said it's o'clock, and Mr. Zzyq's dog didn't go away today. " * 3]}),
+    ],
+)
+def test_a_mistake_opens_on_its_own_word(name, rows):
+    model = seqviz.load(name)
+    passages = analysis.Passages.of(model, pd.DataFrame(rows))
+    for passage in range(len(passages)):
+        tokens = model.trace(passages.text(passage)).tokens
+        for step, piece in enumerate(passages.pieces(passage)):
+            assert piece.strip().lower().endswith(tokens[passages.locate(passage, step)].strip().lower())
+
+
+def test_a_model_is_judged_on_no_other_corpus_unasked():
+    with pytest.raises(seqviz.InputError, match="data='english-french' to download"):
+        analysis.errors(seqviz.load("translate-gru"))

@@ -22,7 +22,7 @@ MODELS = {
     "forecast": {"cell": "lstm"},
 }
 NEW_CELLS = {
-    "tag-mamba": "mamba",
+    "generate-mamba": "mamba",
     "translate-slstm": "slstm",
     "names-mingru": "mingru",
     "window-output-peephole": "output-peephole",

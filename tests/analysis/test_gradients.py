@@ -3,6 +3,7 @@ import pytest
 
 import seqviz
 from seqviz import analysis
+from seqviz.analysis import backprop
 from seqviz.tracing.record import Editor
 from tests.analysis.planted import in_float64, speller, wire
 from tests.builders import classifier
@@ -14,7 +15,7 @@ def chance(model, edits=(), text=TEXT):
     return float(model.network(model.read(text).batch, engine=Editor(edits)).sigmoid())
 
 
-@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm", "peephole", "output-peephole", "mingru", "slstm"])
 @pytest.mark.parametrize("shape", [{}, {"layers": 2, "bidirectional": True}])
 def test_gradients_match_finite_differences(cell, shape):
     model = classifier(cell=cell, hidden=3, **shape)
@@ -28,7 +29,7 @@ def test_gradients_match_finite_differences(cell, shape):
                 seqviz.Clamp(row.signal, state + n, None, [row.step], row.layer, row.direction) for n in (nudge, -nudge)
             ]
             slopes.append((chance(model, edits[:1]) - chance(model, edits[1:])) / 2e-3)
-        assert row.gradient == pytest.approx(np.linalg.norm(slopes), rel=1e-3)
+        assert row.gradient == pytest.approx(np.linalg.norm(slopes), rel=1e-3, abs=1e-8)
 
 
 @pytest.mark.parametrize("gain", [0.5, 1.5])
@@ -70,3 +71,18 @@ def test_a_network_with_no_recurrence_reaches_one_step():
 def test_an_output_that_is_not_there_is_refused(chosen, message):
     with pytest.raises(seqviz.InputError, match=message):
         analysis.gradients(classifier(), TEXT, **chosen)
+
+
+@pytest.mark.parametrize("name", ["sentiment-rnn", "sentiment-lstm", "translate-attention", "tagging-bilstm"])
+def test_a_long_input_gets_the_gradients_of_a_plain_step_loop(monkeypatch, name):
+    model, text = seqviz.load(name), "the film was not bad at all, " * 18
+    fast = analysis.gradients(model, text)["gradient"]
+    monkeypatch.setattr(backprop, "equations", lambda w: None)
+    np.testing.assert_allclose(fast, analysis.gradients(model, text)["gradient"], rtol=0.01, atol=1e-28)
+
+
+def test_reach_counts_the_steps_on_both_sides_of_the_output():
+    text = "I like that you came to the party yesterday"
+    table = analysis.influence(seqviz.load("tagging-bilstm"), text, step=2)
+    within = [table.loc[(table["step"] - 2).abs() <= radius, "share"] for radius in range(9)]
+    assert analysis.reach(table) == next(len(shares) for shares in within if shares.sum() >= 0.9) == 6

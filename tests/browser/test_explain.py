@@ -38,7 +38,7 @@ def test_a_mistake_in_a_persons_file_opens_in_the_explorer(visit):
     rows = [f"the film was{' really' * n} {word},{label}" for word, label in pairs for n in range(6)]
     content = "\n".join(["text,label", *rows, "a wonderful delight,negative"]).encode()
     page.locator("input[type=file]").set_input_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": content})
-    expect(page.get_by_text("of its 13 answers are right")).to_be_visible()
+    expect(page.get_by_text("of 13 answers")).to_be_visible()
     settled(page)
     page.locator(".st-key-passages-mistakes").get_by_role("button").first.click()
     expect(page.locator(".st-key-ask input")).to_have_value("a wonderful delight")

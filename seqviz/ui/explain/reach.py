@@ -7,12 +7,13 @@ import pandas as pd
 import streamlit as st
 
 from seqviz import analysis
+from seqviz.analysis import LiveModule
 from seqviz.analysis.gradients import fading, over_layers
 from seqviz.analysis.target import answering_steps
 from seqviz.charts import explain as charts
 from seqviz.data.corpora.reviews import SAMPLES
 from seqviz.model import Model
-from seqviz.ui import caches, forms, selection, view
+from seqviz.ui import caches, forms, live, selection, view
 from seqviz.ui.explain.scene import Scene, chart, counted, quoted, row
 from seqviz.ui.text import plain
 
@@ -25,22 +26,21 @@ LONG_REVIEW = (
 )
 
 
-def with_long_example(model: Model) -> Model:
+def with_long_example(model: Model | LiveModule) -> Model | LiveModule:
     """A model of reviews opens here on a verdict that has to last, since no gradient vanishes in one short sentence."""
-    if model.card.samples != SAMPLES:
+    if not isinstance(model, Model) or model.card.samples != SAMPLES:
         return model
     return replace(model, card=model.card.replace(samples=(LONG_REVIEW, *SAMPLES)))
 
 
 def draw(scene: Scene) -> None:
     subject = scene.subject
+    pin = {"text": scene.text} if scene.text == LONG_REVIEW else {}  # a step in this view's own example takes it along
     with row():
         steps, step, output = scene.output()
         others = _overlaid(scene)
-        scene.link(step=step)
+        scene.link(step=step, **pin)
     table = analysis.influence(subject, scene.reading, step=step, output=output)
-    # The long example is this view's own, so a step in it has to take it along.
-    pin = {"text": scene.text} if scene.text == LONG_REVIEW else {}
     scene.strip(step, steps, table["share"], active=range(len(table)), picked=lambda at: view.change(**pin, step=at))
     hint = "Click a token to ask about another step." + (" A longer input shows more." if len(table) < SHORT else "")
     influence = f"influence on {quoted(table.attrs['output'])} {scene.when(step)}"
@@ -96,7 +96,7 @@ def _gradients(scene: Scene, other: Model, step: int, output: str) -> pd.DataFra
 
 def _overlaid(scene: Scene) -> list[Model]:
     """Other models that can read the same input; at first, those trained on the same data with another cell."""
-    if not isinstance(scene.model, Model):
+    if live.is_on():
         return []
     own = selection.entry(scene.workspace)
     entries = selection.entries(scene.workspace).values()

@@ -152,9 +152,7 @@ class Scene:
 
     def open(self, place: Place | None = None, **changes: Any) -> None:
         where = place._asdict() if place else {}
-        selection.open_explorer(
-            view.current().model or "", self.text, **where, **{"edit": view.current().edit} | changes
-        )
+        selection.open_explorer(view.current().model or "", **where, **changes)
 
     def open_passage(self, text: str, place: Place | None = None, **cursor: int) -> None:
         """The explorer on another input, with nothing written after it. It offers the way back to what was typed."""
