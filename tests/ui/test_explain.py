@@ -55,7 +55,9 @@ def tour(app):
         if notes := [note.value for note in app.main.info if note.icon == ":material/info:"]:
             assert NO_MEANING.get(name, "") and NO_MEANING[name] in notes[0], (name, notes)
             meaningless.append(name)
-        assert not re.search(r"\bnan\b|\b1 (steps|passages|answers)|\de\+\d", told(app).split("checks")[0]), told(app)
+        assert not re.search(r"\bnan\b|(?<![\d.,])1 (steps|passages|answers)|\de\+\d", told(app).split("checks")[0]), (
+            told(app)
+        )
     return meaningless
 
 
@@ -178,7 +180,7 @@ def test_opening_a_mistake_offers_the_typed_sentence_back():
 
 
 def test_words_draws_the_token_that_it_names_and_marks_unknown_ones():
-    app = visit("explain", model="sentiment-lstm", view="words", text="superb zzyzx" + " and then" * 40)
+    app = visit("explain", model="sentiment-gru", view="words", text="superb" + " and then" * 40 + " zzyzx")
     rows, spec = drawn_rows(app)
     assert "**“superb”** counts most" in told(app) and {"superb", "zzyzx?"} <= set(rows["token"])
     assert spec["title"]["subtitle"] == ["The 48 of 82 tokens that count most."] and "not know “zzyzx”" in told(app)

@@ -12,6 +12,7 @@ from seqviz.analysis.gradients import fading, over_layers
 from seqviz.analysis.target import answering_steps
 from seqviz.charts import explain as charts
 from seqviz.data.corpora.reviews import SAMPLES
+from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.ui import caches, forms, live, selection, view
 from seqviz.ui.explain.scene import Scene, chart, counted, quoted, row
@@ -51,7 +52,12 @@ def draw(scene: Scene) -> None:
         st.markdown(f"No step has any {influence}. :gray[{hint}]")
     with st.spinner("Following the gradient back…"):
         tables = {subject.name: analysis.gradients(subject, scene.reading, step=step, output=output)}
-        tables |= {other.name: _gradients(scene, other, step, table.attrs["output"]) for other in others}
+        for other in list(others):
+            try:
+                tables[other.name] = _gradients(scene, other, step, table.attrs["output"])
+            except InputError as error:
+                others.remove(other)
+                st.caption(plain(f"{other.name} is left out. {error}"))
     curves = {name: over_layers(each) for name, each in tables.items()}
     cells = {subject.name: subject.cells[subject.place()].name}
     cells |= {other.name: other.network.architecture.recurrent[-1].cell for other in others}
@@ -104,8 +110,9 @@ def _overlaid(scene: Scene) -> list[Model]:
     del others[own.id]
     if not others:
         return []
-    family = own.name.rpartition("-")[0]
-    kin = [key for key, entry in others.items() if entry.name == f"{family}-{entry.architecture.layers[0].cell}"]
+    peers = [entry for entry in others.values() if entry.card.data == own.card.data and entry.bundled == own.bundled]
+    by_cell = {entry.architecture.layers[0].cell: entry.id for entry in peers}  # one of each
+    kin = [key for cell, key in by_cell.items() if cell != own.architecture.layers[0].cell]
     kept = view.value("overlaid", dict[str, list[str]]()).get(own.id, kin)
     chosen = [key for key in others if isinstance(kept, list) and key in kept][:MOST_OVERLAID]
     st.multiselect(

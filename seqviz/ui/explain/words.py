@@ -56,7 +56,7 @@ def _words(scene: Scene, table: pd.DataFrame, change: str) -> list[str]:
     chart(
         charts.attribution_bars(table.assign(token=table["token"].mask(table.index.isin(unknown.index), unknown + "?")))
     )
-    if disputed := table.loc[table["disagree"], "token"].tolist():
+    if disputed := table.loc[table["disagree"], "token"].unique().tolist():
         st.info(
             f"The two methods disagree on {_listed(disputed)}. "
             "That happens when a token acts together with others, or when another can stand in for it.",
