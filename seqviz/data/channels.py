@@ -17,9 +17,9 @@ from seqviz.errors import Spec
 
 MAX_CATEGORIES = 30  # of one column that get an input each: the commonest
 UNKNOWN = -1  # a category or a place in the calendar
-COUNTER = "it counts the rows"
 WEEKDAY = "day of the week"
 CYCLES = {"minute of the hour": 60.0, "hour of the day": 24.0, "day of the year": 366.0}
+HARMONICS = {"hour of the day": 4}  # a day has sharp peaks, which one sine and cosine would be slow to describe
 _COUNTER_NAMES = r"(?i)id|index|row|no\.?|nr|#|unnamed: 0|record|instant"
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
@@ -34,8 +34,16 @@ def why_unusable(cells: pd.Series) -> str | None:
     if filled.nunique() == 1 and cells[~is_missing(cells)].nunique() == 1:
         return "it never changes"
     if holds_numbers(cells):
-        return COUNTER if _counts_rows(cells) else None
-    return "it is free text" if filled.nunique() > max(len(filled) / 2, 2) else None
+        return "it counts the rows" if _counts_rows(cells) else None
+    return "it is free text" if is_free_text(cells) else None
+
+
+def is_free_text(cells: pd.Series) -> bool:
+    """Words that seldom repeat, or whole sentences."""
+    if cells.dtype.kind in "biufM" or holds_numbers(cells) or holds_dates(cells) or holds_clock_times(cells):
+        return False
+    filled = sample(cells)
+    return bool(filled.nunique() > max(len(filled) / 2, 2) or filled.str.count(" ").mean() >= 3)
 
 
 def _counts_rows(cells: pd.Series) -> bool:
@@ -89,8 +97,9 @@ class Encoding(Spec):
                 numbers.append(Number(name=name, centre=centre, spread=spread, marked=0 < len(seen) < len(cells)))
             else:
                 counts = cells[cells.fillna("") != ""].value_counts().sort_index()
-                categories[name] = sorted(counts.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES])
-        return cls(numbers=numbers, categories=categories, calendar=calendar)
+                commonest = counts.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES]
+                categories[name] = tuple(sorted(commonest))
+        return cls(numbers=tuple(numbers), categories=categories, calendar=tuple(calendar))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -118,7 +127,7 @@ class Encoding(Spec):
             *(number.name for number in self.numbers),
             *self.marked,
             *(name for name, known in self._codes.items() for _ in known),
-            *(name for name in self._cycles for _ in ("sine", "cosine")),
+            *(name for name in self._cycles for _ in range(2 * HARMONICS.get(name, 1))),
         ]
 
     @property
@@ -158,8 +167,9 @@ class Encoding(Spec):
             at += 1
         for name in self._cycles:
             place = table[..., at : at + 1]
-            angle, known = place * (2 * math.pi / CYCLES[name]), (place >= 0).to(table.dtype)
-            parts += [angle.sin() * known, angle.cos() * known]
+            turns = table.new_tensor(range(1, 1 + HARMONICS.get(name, 1)))
+            angle, dated = place * turns * (2 * math.pi / CYCLES[name]), (place >= 0).to(table.dtype)
+            parts += [angle.sin() * dated, angle.cos() * dated]
             at += 1
         return torch.cat([part.float() for part in parts], -1)
 
@@ -170,10 +180,11 @@ class Encoding(Spec):
         return {name: values.to_numpy(float, copy=True) for name, values in drawn.items()}
 
 
-def calendar_for(clock: Clock, times: pd.Series) -> list[str]:
+def calendar_for(clock: Clock, rows: pd.DataFrame) -> list[str]:
     """The cycles that the steps can follow, and that the training rows go round about twice or more."""
     if not clock.dated:
         return []
+    times = rows.select_dtypes("datetime").iloc[:, 0]
     lengths = {"minute of the hour": HOUR, "hour of the day": DAY, WEEKDAY: WEEK, "day of the year": YEAR}
     span, step = (times.max() - times.min()).total_seconds(), clock.step or times.diff().median().total_seconds()
     return [name for name, length in lengths.items() if step < 0.6 * length and span >= 1.9 * length]

@@ -76,6 +76,10 @@ class Clock(Spec):
         counts = [cycle / self.step for cycle in (HOUR, DAY, WEEK, YEAR)]
         return [round(count) for count in counts if count > 1.5 and abs(count / round(count) - 1) < 0.02]
 
+    def repeats_weekly(self, season: int) -> bool:
+        """Whether a season is the calendar's hour, day or week."""
+        return season in self.seasons and season * self.step < 1.1 * WEEK
+
     def __str__(self) -> str:
         if not self.step:
             return "uneven"

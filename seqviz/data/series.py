@@ -79,7 +79,7 @@ def read_series(
 
     Without `gaps`, times only put the rows in order.
     """
-    rows, skipped, notes = read_columns(cells, columns, categories).rename(columns=own_name), {}, []
+    rows, skipped, notes = read_columns(cells, columns, categories).rename(columns=own_name), {}, list[str]()
     if label:
         rows[LABEL] = as_category(cells[label])
     if timeline.series:

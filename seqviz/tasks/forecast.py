@@ -8,17 +8,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
 from seqviz.data.batching import Examples
 from seqviz.data.channels import MAX_CATEGORIES, Encoding, calendar_for
-from seqviz.data.clock import step_labels
-from seqviz.data.series import DATE, HISTORY, MAX_WINDOW, SERIES, Timeline, series_numbers, value_columns
+from seqviz.data.clock import Clock
+from seqviz.data.series import HISTORY, MAX_WINDOW, SERIES, Timeline, series_numbers, value_columns
 from seqviz.data.stretches import Stretches, Track, at_most
 from seqviz.data.tokenizer import Tokenizer
-from seqviz.errors import InputError, Spec
+from seqviz.errors import InputError
 from seqviz.nets.architecture import Architecture
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.nets.scan import at_end
@@ -26,20 +25,16 @@ from seqviz.nets.window import SKIP_UNIT, Window
 from seqviz.settings import Settings
 from seqviz.tasks import naive
 from seqviz.tasks.base import Rerun, Task
+from seqviz.tasks.forecast_results import describe, error_scores
 from seqviz.tasks.numeric import refuse_vectors
-from seqviz.tasks.reading import MAX_STEPS, Forecasts, Reading, Readout, read_steps
+from seqviz.tasks.reading import MAX_STEPS, Reading, Readout
 from seqviz.tasks.series_task import SeriesTask
 
 STRETCHES = (64, 1_024)  # the fewest and the most in an epoch
 TARGETS = 4_096  # about the most that one stretch is trained on
 SCORED_STEPS = 4_000_000  # read for one score; a longer series is scored from a sample of its origins
+PENALTY = 3e-4  # on the squares of the weights beside a skip, so that they add only what the data bears out
 ECHO = 0.15  # forecasts that move less than this share of what the series does only echo it
-
-
-class ForecastOptions(Spec):
-    hold_back: int = Field(
-        0, ge=0, le=1_000, title="Hold back", description="The last rows are not read, but shown as what happened."
-    )
 
 
 class Forecast(SeriesTask):
@@ -60,14 +55,13 @@ class Forecast(SeriesTask):
         "input_noise": 0.2,
     }
     uses = frozenset({"horizon", "window", "skip", "input_noise"})
-    Options = ForecastOptions
     baselines = {"last_value": "the last value", "one_season_ago": "one season ago", "ridge": "ridge regression"}
 
     horizon: int = 1
-    window: int | None = None  # the steps that a forecast reads
     change: float  # the usual size of one step of the first column
     season: int | None = None  # in steps
     ridge: str = ""  # the weights of `naive.fit_ridge`, as float32 in base64
+    shares: tuple[float, ...] = (0,)  # of ridge's forecasts that are left to the layers, which read the calendar
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> "Forecast":
@@ -88,16 +82,15 @@ class Forecast(SeriesTask):
     def from_rows(cls, rows: pd.DataFrame, settings: Settings) -> Self:
         timeline, columns = Timeline.of(rows) or Timeline.guessed(rows), value_columns(rows)
         track = Track.of(rows, columns[0], settings.horizon)
-        change = usual_change(track, columns[0])
-        season = naive.find_season(track, timeline.clock)
-        window = settings.window or min(naive.suited_window(track, season, timeline.clock), settings.max_length)
+        change, clock = naive.usual_change(track, columns[0]), timeline.clock or Clock()
+        season = naive.find_season(track, clock)
+        window = settings.window or min(naive.suited_window(track, season, clock), settings.max_length)
         if window < 2:
             raise InputError("A window needs at least 2 steps. Give more, or 0 to have it chosen.")
         keys = [SERIES] if SERIES in rows and rows[SERIES].nunique() <= MAX_CATEGORIES else []
-        encoding = Encoding.fit(
-            rows[columns + keys], calendar_for(timeline.clock, rows[DATE]) if timeline.clock else ()
-        )
-        value, *others = encoding.numbers
+        encoding = Encoding.fit(rows[columns + keys], calendar_for(clock, rows))
+        (value, *others), ridge = encoding.numbers, naive.fit_ridge(track, window)
+        shares = naive.calendar_shares(track, ridge, season) if season and clock.repeats_weekly(season) else [0]
         return cls(
             encoding=encoding.replace(numbers=(value.replace(spread=change), *others)),
             timeline=timeline,
@@ -105,7 +98,8 @@ class Forecast(SeriesTask):
             window=window,
             change=change,
             season=season,
-            ridge=base64.b64encode(naive.fit_ridge(track, window).astype("<f4").tobytes()).decode(),
+            ridge=base64.b64encode(ridge.astype("<f4").tobytes()).decode(),
+            shares=tuple(shares),
         )
 
     def window_under(self, settings: Settings | None) -> int:
@@ -122,21 +116,16 @@ class Forecast(SeriesTask):
         return "A bidirectional network would read the next value before forecasting it. Turn bidirectional off."
 
     def architecture(self, settings: Settings) -> Architecture:
-        window = Window(steps=self.window, horizon=self.horizon, levels=len(self.encoding.numbers), skip=settings.skip)
-        features = len(self.encoding.input_names)
+        features, levels = len(self.encoding.input_names), len(self.encoding.numbers)
+        window = Window(steps=self.window_under(settings), horizon=self.horizon, levels=levels, skip=settings.skip)
         return self.assemble(settings, features=features, window=window, readout="steps", outputs=self.horizon)
 
     def initialise(self, network: Network) -> None:
-        """With a skip it starts as ridge regression, and learns what that misses."""
+        """The skip starts as ridge regression, or part of the way to the window's mean. The layers learn the rest."""
         if "weight" in network.skip:
-            network.skip["weight"].copy_(torch.tensor(self.ridge_weights) / SKIP_UNIT)
+            weights = naive.toward_mean(self.ridge_weights, np.array(self.shares))
+            network.skip["weight"].copy_(torch.from_numpy(weights / SKIP_UNIT))
             network.output_weight.zero_()
-
-    def _inputs(self, rows: pd.DataFrame) -> np.ndarray:
-        if missing := [column for column in self.columns if column not in rows]:
-            raise InputError(f"This model reads {', '.join(self.columns)}; the data has no {missing[0]!r}. Add it.")
-        named = rows if SERIES in rows else rows.assign(**{SERIES: ""})
-        return self.encode(named, series_numbers(rows), rows.get(DATE))
 
     def _targets(self, rows: pd.DataFrame, track: Track) -> np.ndarray:
         """(places, outputs), NaN where nothing is known."""
@@ -193,7 +182,11 @@ class Forecast(SeriesTask):
         real = torch.arange(first, steps, device=network.device) < batch.lengths[:, None]
         scored = real[..., None] & ~targets[..., : self.horizon].isnan()
         losses = self._losses(self._outputs_from(network, batch, first, noise), targets.nan_to_num())
-        return losses.where(scored, 0).sum() / scored.sum().clamp(min=1)
+        loss = losses.where(scored, 0).sum() / scored.sum().clamp(min=1)
+        if "weight" not in network.skip:
+            return loss
+        matrices = [tensor for name, tensor in network.named_parameters() if "weight" in name and "skip" not in name]
+        return loss + PENALTY * sum(matrix.square().sum() for matrix in matrices)
 
     @torch.no_grad()
     def _last_outputs(self, network: Network, examples: Examples) -> Tensor:
@@ -228,13 +221,7 @@ class Forecast(SeriesTask):
         last, happened = track.filled[examples.origins, None], track.ahead(track.known)[examples.origins]
         own = self.answers(torch.from_numpy(last), outputs.double())[:, : self.horizon].numpy()
         forecasts = {"mae": own} | {f"mae_{name}": made for name, made in self._without_network(examples).items()}
-        errors = {name: np.ma.masked_invalid(np.abs(made - happened)) for name, made in forecasts.items()}
-        scores = self._scores(examples, outputs) | {name: float(error.mean()) for name, error in errors.items()}
-        if scores["mae_last_value"]:
-            scores["movement"] = float(np.abs(own - last).mean()) / scores["mae_last_value"]
-        for ahead in np.flatnonzero(errors["mae"].count(0)) if self.horizon > 1 else ():
-            scores |= {f"{name}: {ahead + 1}": float(error[:, ahead].mean()) for name, error in errors.items()}
-        return scores
+        return self._scores(examples, outputs) | error_scores(forecasts, happened)
 
     @classmethod
     def caveats(cls, scores: Mapping[str, float]) -> list[str]:
@@ -257,7 +244,7 @@ class Forecast(SeriesTask):
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """For each series, the steps after its last. A table of several series gives a row for each, by its name."""
-        names, stretches, lasts = [], [], []
+        names, stretches, lasts = list[str](), list[np.ndarray](), list[float]()
         for given in inputs:
             rows = self.history(given)
             encoded, groups = self._inputs(rows), series_numbers(rows)
@@ -273,57 +260,11 @@ class Forecast(SeriesTask):
     def _predicted_names(self, network: Network) -> list[str]:
         return list(self.output_names(network))
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
-        """Typed rows, a DataFrame, or a (steps, columns) array, all in the data's own units."""
-        rows, notes = self.history(given), []
-        if SERIES in rows and rows[SERIES].nunique() > 1:
-            raise InputError(f"These rows hold {rows[SERIES].nunique():,} series. Give the rows of one.")
-        if (steps := len(rows) - getattr(options, "hold_back", 0)) < 1:
-            raise InputError(f"There are only {len(rows):,} rows, so hold back fewer.")
-        if steps > MAX_STEPS:
-            rows, steps = rows.iloc[steps - MAX_STEPS :], MAX_STEPS
-        if self.window and steps > self.window:
-            notes.append(f"This reads the last {steps:,} steps. Scores and predict read {self.window:,}, its window.")
-        dates = pd.DatetimeIndex(rows[DATE][:steps]) if DATE in rows and rows[DATE].dtype.kind == "M" else None
-        if self.encoding.calendar and dates is None:
-            notes.append("These rows have no dates, so the inputs from the calendar are blank.")
-        read = rows.iloc[:steps]
-        tokens = step_labels(read[DATE]) if DATE in rows else None
-        reading = read_steps(self._inputs(read), self.encoding.channels(read, self.columns), tokens)
-        return replace(reading, dates=dates, following=rows[self.columns[0]].to_numpy()[steps:], notes=tuple(notes))
-
     def _answers_at_steps(self, network: Network, reading: Reading, top: Tensor) -> np.ndarray:
         outputs = network.finish(network.head(top)[None], reading.batch.inputs)[0].double()
         filled = pd.Series(reading.channels[self.columns[0]]).ffill().to_numpy(copy=True)
         return self.answers(torch.from_numpy(filled)[:, None], outputs).numpy()
 
     def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout:
-        name, forecasts = self.columns[0], self._answers_at_steps(network, reading, top)[:, : self.horizon]
-        series, following, dates = reading.channels[name], reading.following[: self.horizon], reading.dates
-        happened = np.concatenate([series, following, np.full(self.horizon - len(following), np.nan)])
-        daily = dates is not None and len(dates) > 1 and (dates[1] - dates[0]).days == 1
-        digits = int(np.clip(1 - np.floor(np.log10(self.change)), 0, 8))
-        verdicts = [f"next {name} {value:z.{digits}f}" for value in forecasts[:, 0]]
-        summary = f"Forecast: {verdicts[-1]}"
-        if self.horizon > 1:
-            summary += f", and {forecasts[-1, -1]:z.{digits}f} after {self.horizon} steps"
-        if not np.isnan(following).all():
-            summary += f". Mean error: {np.nanmean(np.abs(happened[len(series) :] - forecasts[-1])):.{digits}f}"
-        return Readout(
-            title=f"The {name} as read, and the forecast made at each step",
-            curves={f"forecast for the next {'day' if daily else 'step'}": forecasts[:, 0], name: series},
-            domain=None,
-            tint=np.append(np.nan, (series[1:] - forecasts[:-1, 0]) / (3 * self.change)).clip(-1, 1),
-            tint_key=("below the forecast", "above the forecast"),
-            verdicts=verdicts,
-            captions=["gap" if np.isnan(value) else f"{value:z.{digits}f}" for value in series],
-            summary=summary,
-            forecasts=Forecasts(name, forecasts, happened),
-        )
-
-
-def usual_change(track: Track, column: str) -> float:
-    changes = np.abs(np.diff(track.filled))[track.places[track.places < track.lasts[track.places]]]
-    if not changes.any():
-        raise InputError(f"{column!r} never changes in the training rows. Choose a column that does.")
-    return float(changes.mean())
+        forecasts = self._answers_at_steps(network, reading, top)[:, : self.horizon]
+        return describe(self.columns[0], reading, forecasts, self.change)

@@ -22,7 +22,8 @@ from seqviz.nets.network import Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import Columns, Role, listed
-from seqviz.tasks.forecast import Forecast, usual_change
+from seqviz.tasks.forecast import Forecast
+from seqviz.tasks.naive import usual_change
 from seqviz.tasks.reading import Reading, Readout
 from seqviz.tasks.series_columns import find_time, find_value
 
@@ -62,7 +63,7 @@ class OneStep(Forecast):
         fields = dict(fitted)
         scales = zip(*(fields.pop(name, ()) for name in ("columns", "centre", "spread")), strict=True)
         numbers = [Number(name=name, centre=centre, spread=spread) for name, centre, spread in scales]
-        return cls(encoding=Encoding(numbers=numbers), **fields)
+        return cls(encoding=Encoding(numbers=tuple(numbers)), **fields)
 
     @property
     def own_roles(self) -> Mapping[str, Role]:

@@ -1,34 +1,48 @@
 """The forecaster's side that faces people's tables: from a file to a corpus, and from an input to its rows."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from seqviz.data.channels import calendar_for, why_unusable
+from seqviz.data.channels import calendar_for, is_free_text, why_unusable
+from seqviz.data.clock import Clock, step_labels
 from seqviz.data.corpus import Corpus
 from seqviz.data.notation import holds_numbers
 from seqviz.data.series import (
     DATE,
     HISTORY,
+    LABEL,
     SERIES,
     Timeline,
     gap_notes,
     read_series,
+    series_numbers,
     split_in_time,
     value_columns,
     without_empty_ends,
 )
 from seqviz.data.stretches import Track
 from seqviz.data.typed_rows import as_typed
-from seqviz.errors import InputError
+from seqviz.errors import InputError, Spec
+from seqviz.nets.network import Network
 from seqviz.tasks.columns import Columns, listed
 from seqviz.tasks.naive import find_season, suited_window
 from seqviz.tasks.numeric import SAMPLE_VALUES, NumericTask, left_out_note
+from seqviz.tasks.reading import MAX_STEPS, Reading, read_steps
 from seqviz.tasks.series_columns import ROLES, find_keys, find_series_columns, find_time
 from seqviz.tasks.signal_columns import looks_like_signals
 
 MIN_ROWS = 50
 EMPTY_ENDS = "no value, at the start or the end"
+
+
+class ForecastOptions(Spec):
+    hold_back: int = Field(
+        0, ge=0, le=1_000, title="Hold back", description="The last rows are not read, but shown as what happened."
+    )
 
 
 class SeriesTask(NumericTask):
@@ -37,6 +51,9 @@ class SeriesTask(NumericTask):
     prompt = "Your series: a row for each step, with a date if you like"
     roles = ROLES
     file_help = "A column of numbers to forecast; if you like, also its times, other inputs, and which series it is."
+    Options = ForecastOptions
+
+    window: int | None = None  # the steps that a forecast reads
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -48,9 +65,10 @@ class SeriesTask(NumericTask):
         time = find_time(cells, keeps_one=True)
         others = [name for name in cells if name not in time]
         numeric = [name for name in others if holds_numbers(cells[name])]
-        labelled = any(name.casefold() in ("label", "class") for name in others) or looks_like_signals(cells)
-        wordy = any(why_unusable(cells[name]) == "it is free text" for name in others)
-        return bool(numeric) and bool(time or numeric == others) and not (labelled or wordy)
+        labelled = any(name.casefold() in (LABEL, "class") for name in others) or looks_like_signals(cells)
+        has_values = any(not why_unusable(cells[name]) for name in numeric)
+        wordy = any(is_free_text(cells[name]) for name in others)
+        return has_values and bool(time or numeric == others) and not (labelled or wordy)
 
     @classmethod
     def find_columns(cls, cells: pd.DataFrame, chosen: Columns) -> Columns:
@@ -97,6 +115,31 @@ class SeriesTask(NumericTask):
             raise InputError(f"No row has a value of {self.columns[0]!r}. Give at least one.")
         return rows
 
+    def _inputs(self, rows: pd.DataFrame) -> np.ndarray:
+        if missing := [column for column in self.columns if column not in rows]:
+            raise InputError(f"This model reads {', '.join(self.columns)}; the data has no {missing[0]!r}. Add it.")
+        named = rows if SERIES in rows else rows.assign(**{SERIES: ""})
+        return self.encode(named, series_numbers(rows), rows.get(DATE))
+
+    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+        """Typed rows, a DataFrame, or a (steps, columns) array, all in the data's own units."""
+        rows, notes = self.history(given), []
+        if SERIES in rows and rows[SERIES].nunique() > 1:
+            raise InputError(f"These rows hold {rows[SERIES].nunique():,} series. Give the rows of one.")
+        if (steps := len(rows) - getattr(options, "hold_back", 0)) < 1:
+            raise InputError(f"There are only {len(rows):,} rows, so hold back fewer.")
+        if steps > MAX_STEPS:
+            rows, steps = rows.iloc[steps - MAX_STEPS :], MAX_STEPS
+        if self.window and steps > self.window:
+            notes.append(f"This reads the last {steps:,} steps. Scores and predict read {self.window:,}, its window.")
+        dates = pd.DatetimeIndex(rows[DATE][:steps]) if DATE in rows and rows[DATE].dtype.kind == "M" else None
+        if self.encoding.calendar and dates is None:
+            notes.append("These rows have no dates, so the inputs from the calendar are blank.")
+        read = rows.iloc[:steps]
+        tokens = step_labels(read[DATE]) if DATE in rows else None
+        reading = read_steps(self._inputs(read), self.encoding.channels(read, self.columns), tokens)
+        return replace(reading, dates=dates, following=rows[self.columns[0]].to_numpy()[steps:], notes=tuple(notes))
+
     def _read(self, cells: pd.DataFrame, chosen: Columns) -> tuple[pd.DataFrame, Columns]:
         """The columns are those chosen, else those it was trained on, else the likeliest."""
         value, *inputs = self.columns
@@ -133,18 +176,22 @@ def _trimmed(rows: pd.DataFrame) -> pd.DataFrame:
     return kept
 
 
+def _clock(rows: pd.DataFrame) -> Clock:
+    return (Timeline.of(rows) or Timeline()).clock or Clock()
+
+
 def _training_notes(train: pd.DataFrame, sizes: list[int]) -> list[str]:
-    clock, notes = (Timeline.of(train) or Timeline()).clock, []
+    notes = []
     if SERIES in train:
         notes.append(f"There are {train[SERIES].nunique():,} series to train on.")
-    if clock and (calendar := calendar_for(clock, train[DATE])):
+    if calendar := calendar_for(_clock(train), train):
         notes.append(f"Inputs from the calendar: {', '.join(calendar)}.")
     return [*notes, "In time order, {:,} steps train, {:,} validate and {:,} test.".format(*sizes)]
 
 
 def _sample(train: pd.DataFrame) -> str:
     """The last window of the last series."""
-    clock, track = (Timeline.of(train) or Timeline()).clock, Track.of(train, value_columns(train)[0], 1)
+    clock, track = _clock(train), Track.of(train, value_columns(train)[0], 1)
     steps = min(suited_window(track, find_season(track, clock), clock), max(2, SAMPLE_VALUES // train.shape[1]))
     rows = train.tail(steps).drop(columns=HISTORY)
     return as_typed(rows[rows[SERIES] == rows[SERIES].iloc[-1]] if SERIES in rows else rows)

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from seqviz.data.channels import why_unusable
+from seqviz.data.channels import is_free_text, why_unusable
 from seqviz.data.notation import holds_numbers, is_missing
 from seqviz.data.series import LABEL
 from seqviz.errors import InputError
@@ -104,6 +104,6 @@ def looks_like_signals(cells: pd.DataFrame) -> bool:
     others = [name for name in cells if name not in (*recording, *label)]
     if not (recording and label and any(holds_numbers(cells[name]) for name in others)):
         return False
-    wordy = any(why_unusable(cells[name]) == "it is free text" for name in others)
+    wordy = any(is_free_text(cells[name]) for name in others)
     repeats = cells[recording[0]].nunique() <= len(cells) / 2
     return repeats and not wordy and _steady(cells[label[0]], cells[recording[0]])

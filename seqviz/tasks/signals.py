@@ -1,6 +1,6 @@
 """Numbers in, one class out: read a whole recording, then name it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from seqviz.data.batching import Examples
 from seqviz.data.channels import Encoding
@@ -19,7 +20,7 @@ from seqviz.data.tokenizer import Tokenizer
 from seqviz.data.typed_rows import as_typed
 from seqviz.errors import InputError, Spec, unknown
 from seqviz.nets.architecture import Architecture
-from seqviz.nets.network import Network
+from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, outputs
 from seqviz.tasks.classify import Classify, label_key
@@ -37,7 +38,9 @@ from seqviz.tasks.signal_columns import (
     why_no_signal,
 )
 
-X = {"crop": 0.8, "epoch": 256}
+EPOCH = 128  # fewer recordings than this come several times in an epoch
+SHORTEST_CROP = 0.8  # of a recording that is trained on
+SMOOTHING = 0.1  # of the labels
 
 
 class Signals(NumericTask, Classify):
@@ -48,10 +51,17 @@ class Signals(NumericTask, Classify):
     rank = 6
     prompt = "Your recording: a row for each step"
     corpus = "shapes"
-    defaults = {"cell": "lstm", "hidden": 64, "pooling": "mean", "input_noise": 0.3, "max_length": 1_000}
+    defaults = {
+        "cell": "gru",
+        "hidden": 64,
+        "bidirectional": True,
+        "gate_bias": "default",
+        "pooling": "mean",
+        "input_noise": 0.3,
+        "max_length": 1_000,
+    }
     uses = frozenset({"pooling", "input_noise"})
     roles = ROLES
-    suffixes = ()
     takes_arrays = True
     file_help = "A row for each step, with columns for the recording that it is in, its label, and the signals."
 
@@ -156,10 +166,10 @@ class Signals(NumericTask, Classify):
     def fit(cls, rows: pd.DataFrame, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
         refuse_vectors(tokenizer)
         encoding, timeline = Encoding.fit(rows[value_columns(rows)]), Timeline.of(rows) or Timeline()
-        return cls(encoding=encoding, timeline=timeline, labels=sorted(rows[LABEL].unique()))
+        return cls(encoding=encoding, timeline=timeline, labels=tuple(sorted(rows[LABEL].unique())))
 
     def architecture(self, settings: Settings) -> Architecture:
-        features, classes = len(self.encoding.input_names), 1 if len(self.labels) == 2 else len(self.labels)
+        features, classes = len(self.encoding.input_names), len(self.labels)
         return self.assemble(settings, features=features, readout=settings.pooling, outputs=classes)
 
     def examples(self, rows: pd.DataFrame, settings: Settings, *, training: bool = False) -> Examples:
@@ -177,12 +187,25 @@ class Signals(NumericTask, Classify):
         sizes = pieces_of.lengths // np.repeat(pieces, pieces)
         before = np.arange(len(sizes)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
         pieces_of = replace(pieces_of, starts=pieces_of.starts + before * sizes, lengths=sizes)
-        return pieces_of.select(np.tile(np.arange(len(sizes)), max(1, X["epoch"] // len(sizes))))
+        return pieces_of.select(np.tile(np.arange(len(sizes)), max(1, EPOCH // len(sizes))))
 
     def epoch(self, examples: Examples, rng: np.random.Generator) -> Examples:
         """Each recording without a little of its two ends, since where one starts and stops is partly chance."""
-        lengths = np.ceil(examples.lengths * rng.uniform(X["crop"], 1, len(examples))).astype(int)
+        lengths = np.ceil(examples.lengths * rng.uniform(SHORTEST_CROP, 1, len(examples))).astype(int)
         return replace(examples, starts=examples.starts + rng.integers(examples.lengths - lengths + 1), lengths=lengths)
+
+    def loss(self, network: Network, batch: Batch, noise: Dropout | None = None) -> Tensor:
+        """Input noise also moves each channel's gain and offset for a whole recording, as another sensor would."""
+        if noise and noise.jitter:
+            size = 2, len(batch.inputs), 1, batch.inputs.shape[2]
+            gain, offset = noise.jitter * torch.randn(size, generator=noise.generator, device=network.device)
+            batch = batch._replace(inputs=batch.inputs * (1 + gain) + offset)
+        assert batch.targets is not None
+        return cross_entropy(network(batch, noise=noise), batch.targets, label_smoothing=SMOOTHING)
+
+    def merit(self, scores: Mapping[str, float]) -> float:
+        """The loss, since among a few recordings the most are often right by luck."""
+        return -scores["loss"]
 
     def as_input(self, rows: pd.DataFrame, examples: Examples, index: int) -> Any:
         return rows.iloc[examples.starts[index] :][: examples.lengths[index]][list(self.columns)]

@@ -29,9 +29,9 @@ def is_place(text: str) -> bool:
 def own_data(model: Model) -> pd.DataFrame | None:
     """All the rows of the data that the model learned from, if that is here."""
     assert isinstance(model.task, NumericTask)
-    workspace, name = visitor.workspace(), model.card.data
-    source = datasets.catalogue(workspace, model.task.name).get(datasets.find(workspace, name) or name)
-    if source is None or not source.is_ready(workspace.data):
+    workspace = visitor.workspace()
+    source = datasets.trained_on(workspace, model.card)
+    if source is None or source.task != model.task.name or not source.is_ready(workspace.data):
         return None
     corpus = caches.corpus(workspace, source)
     parts = {"training": corpus.train, "validation": corpus.validation, "test": corpus.test}

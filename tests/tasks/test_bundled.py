@@ -13,6 +13,7 @@ NAMES = [
     *(f"shakespeare-{cell}" for cell in ("rnn", "gru", "lstm")),
     *(f"hamlet-{cell}" for cell in ("rnn", "gru", "bigru")),
     *("code-lstm", "words-lstm", "tagging-lstm", "tagging-bilstm", "translate-gru", "names-gru", "weather-gru"),
+    *("demand-gru", "shapes-gru"),
 ]
 
 
@@ -44,6 +45,17 @@ def test_the_weather_forecast_beats_its_baselines():
     scores = measure("weather-gru")
     assert scores["mae"] < min(scores["mae_as_today"], scores["mae_seasonal_mean"])
     assert scores["brier"] < scores["brier_usual_chance"]
+
+
+def test_the_demand_forecast_beats_every_baseline():
+    scores = measure("demand-gru")
+    assert scores["mae"] < min(scores[f"mae_{name}"] for name in ("ridge", "one_season_ago", "last_value"))
+
+
+def test_the_shapes_are_told_apart():
+    assert measure("shapes-gru")["accuracy"] >= 0.98
+    model = seqviz.load("shapes-gru")
+    assert model.predict(model.card.samples).idxmax(axis=1).tolist() == ["cylinder", "bell", "funnel"]
 
 
 @pytest.mark.parametrize("name", NAMES)

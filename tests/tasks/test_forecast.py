@@ -86,7 +86,7 @@ def test_ridge_is_scikit_learns_and_a_new_network_starts_as_it(monkeypatch):
     x, y = windows[:, :4] - windows[:, 4:5], windows[:, 5:] - windows[:, 4:5]
     theirs = Ridge(0.1 * (x[:75] ** 2).sum(0).mean(), fit_intercept=False).fit(x, y)
     close(naive.fit_ridge(Track.of(pd.DataFrame({"v": values}), "v", 2), 5)[:, :4], theirs.coef_)
-    corpus = untrained()[1]
+    corpus = OwnData.of(pd.Series(values), "forecast").corpus()
     chosen = settings_for(corpus, horizon=3)
     scores = fresh_model(prepare(corpus, chosen), chosen).evaluate(corpus.test)
     assert scores["mae"] == pytest.approx(scores["mae_ridge"], rel=1e-4)

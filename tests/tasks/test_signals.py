@@ -18,7 +18,7 @@ TABLE = pd.concat(
     pd.DataFrame({"trial_id": n, "t": np.arange(len(wave)) / 50, "x": wave[:, 0], "y": wave[:, 1], "activity": label})
     for n, (wave, label) in enumerate(zip(WAVES, LABELS, strict=True))
 ).reset_index(drop=True)
-QUICK = {"hidden": 12, "epochs": 8}
+QUICK = {"hidden": 12, "epochs": 20}
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ def shape(name: str, rng: np.random.Generator) -> np.ndarray:
     """A cylinder jumps up, stays and drops; a bell climbs and drops; a funnel jumps up and sinks."""
     start = rng.integers(8, 17)
     share = (np.arange(STEPS) - start) / rng.integers(20, 41)
-    outline = {"cylinder": 1, "bell": share, "funnel": 1 - share}[name] * ((share >= 0) & (share <= 1))
+    outline = {"cylinder": np.ones(STEPS), "bell": share, "funnel": 1 - share}[name] * ((share >= 0) & (share <= 1))
     return np.asarray(rng.normal(6, 1) * outline + rng.normal(0, NOISE, STEPS)).round(2)
 
 
@@ -44,7 +44,7 @@ CORPUS = Source(
     "signals",
     read_shapes,
     credit="Generated: the cylinder, bell and funnel problem of Naoki Saito (1994), in 64 steps and with less noise.",
-    defaults={"hidden": 16, "pooling": "final", "input_noise": 0.1},
+    defaults={"hidden": 16, "bidirectional": False, "pooling": "final", "input_noise": 0.1},
     samples=tuple(map(_sample, SHAPES)),
 )
 SOURCES = (CORPUS,)
