@@ -2,7 +2,7 @@
 
 const STRIPES = 6; // units shown in each small cell
 const LONG = 40; // tokens
-const MOST_COLUMNS = 160; // of the row that exist at once
+const MOST_COLUMNS = 120; // of the row that exist at once
 
 /** Marks the current node and dims those not yet read, touching only what changed. */
 function follower(nodes, scroller, axis) {
@@ -25,14 +25,14 @@ function follower(nodes, scroller, axis) {
 }
 
 /** What makes the chip of a step's token, with its text `spelled` as given. */
-function chipMaker(player, model, spelled) {
+function chipMaker(player, model, tag, spelled) {
   const unknown = new Set(model.unknown);
   const { readout } = model;
   return (step) => {
     const mark = readout?.marks[step];
     const written = model.given != null && step >= model.given;
     const classes = ["token", unknown.has(step) && "unknown", mark && "marked", written && "written"];
-    const chip = el("bdi", { class: classes.filter(Boolean).join(" ") }, spelled(model.tokens[step]));
+    const chip = el(tag, { class: classes.filter(Boolean).join(" ") }, spelled(model.tokens[step]));
     if (readout) chip.style.backgroundColor = colourOf(player.data.colours, "state", readout.tint.numbers[step], 0.55);
     chip.onclick = () => player.go({ step: model.places[step] });
     chip.onpointermove = (event) =>
@@ -86,16 +86,17 @@ function rowButton(player, model, row) {
 }
 
 function passage(player, model) {
-  const chips = range(model.tokens.length).map(chipMaker(player, model, (token) => token.replace(/\n/g, "↵\n")));
+  const chips = range(model.tokens.length).map(chipMaker(player, model, "span", (token) => token.replace(/\n/g, "↵\n")));
   const spaced = !model.tokens.some((token) => /^\s/.test(token));
-  const node = el("div", { class: "passage", dir: "auto" }, chips.flatMap((chip) => (spaced ? [chip, " "] : chip)));
+  const node = el("div", { class: "passage" }, chips.flatMap((chip) => (spaced ? [chip, " "] : chip)));
+  node.dir = "auto"; // only now, or the browser works it out again for each chip
   return { node, follow: follower(chips, node, "y") };
 }
 
 function tokenRow(player, model, compared) {
   const rows = compared && model.passes.length === 1 ? [] : passRows(model.passes);
   const captions = model.readout?.captions ?? [];
-  const chip = chipMaker(player, model, visible);
+  const chip = chipMaker(player, model, "bdi", visible);
   const column = (step) =>
     el("div", { class: "column" }, chip(step), captions.length > 0 && el("small", {}, captions[step]),
       rows.map((row) => smallCell(player, model, row.find((pass) => covers(pass, step)) ?? row[0], step)));
