@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     lengths: Tensor  # (batch,)
     targets: Tensor | None = None
     handover: Tensor | None = None  # (batch,): the decoder's first step
+    scale_of: Tensor | None = None  # inputs by whose spread a forecaster normalises, in place of the batch's own
 
     def to(self, device: torch.device) -> "Batch":
         return Batch._make(None if part is None else part.to(device) for part in self)
@@ -137,12 +138,13 @@ class Network(nn.Module):
     ) -> Tensor:
         """Raw outputs: (batch, steps, outputs) with the "steps" readout, else (batch, outputs)."""
         outputs = self.head(self.features(batch, x=x, engine=engine, noise=noise), noise)
-        return self.finish(outputs, batch.inputs if x is None else x)
+        return self.finish(outputs, batch.inputs if x is None else x, batch.scale_of)
 
-    def finish(self, outputs: Tensor, x: Tensor) -> Tensor:
+    def finish(self, outputs: Tensor, x: Tensor, scale_of: Tensor | None = None) -> Tensor:
         """The head's outputs as the network's. A forecaster's also depend directly on its inputs, `x`."""
-        window = self.architecture.window
-        return window.restore(x.to(self.output["bias"].dtype), outputs, self.skip.get("weight")) if window else outputs
+        if (window := self.architecture.window) is None:
+            return outputs
+        return window.restore(x.to(self.output["bias"].dtype), outputs, self.skip.get("weight"), like=scale_of)
 
     def features(
         self, batch: Batch, *, x: Tensor | None = None, engine: Engine | None = None, noise: Dropout | None = None
@@ -175,7 +177,7 @@ class Network(nn.Module):
         `x` replaces `embed`.
         """
         if window := self.architecture.window:
-            x = window.normalise(self.embed(batch.inputs) if x is None else x)
+            x = window.normalise(self.embed(batch.inputs) if x is None else x, batch.scale_of)
         if (masking := self.architecture.masking) and masking.layers:
             return self._masked_stack(self.embed(batch.inputs) if x is None else x, batch, masking, engine, noise)
         if batch.handover is None:
