@@ -47,8 +47,8 @@ def ask(subject: LiveModule | Model) -> tuple[str, dict[str, Any]]:
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="ask"):
         if subject.encode is None:
-            text = text if text in samples else samples[0]
-            st.selectbox("Example", label_visibility="collapsed", **forms.bound_choice("example", text, keep, samples))
+            choices = dict.fromkeys([*samples, text])  # Explain may open one that is not listed
+            st.selectbox("Example", label_visibility="collapsed", **forms.bound_choice("example", text, keep, choices))
         else:
             inputs.text_box("Your input", text, samples)
             inputs.examples(samples)
