@@ -135,11 +135,10 @@ def _headings() -> frozenset[str]:
 
 
 def _task_for_table(table: pd.DataFrame | pd.Series, roles: Iterable[str]) -> type[Task]:
-    possible = _tasks_with(roles)
-    suited = [
-        task for task in possible if task.suits(from_frame(table.head(SAMPLE_ROWS), numbers=task.reads_numbers).cells)
-    ]
-    return _only_task(suited or possible[:1], "the table")
+    possible, top = _tasks_with(roles), table.head(2 * SAMPLE_ROWS)
+    cells = {numbers: from_frame(top, numbers=numbers).cells for numbers in (False, True)}
+    suited = [task for task in possible if task.suits(cells[task.reads_numbers])]
+    return _only_task(_named_by(cells[False], suited) or suited or possible[:1], "the table")
 
 
 def _task_for_file(content: bytes, name: str, layout: Layout, roles: Iterable[str]) -> type[Task]:
@@ -154,7 +153,8 @@ def _task_for_file(content: bytes, name: str, layout: Layout, roles: Iterable[st
     glance = replace(layout, header=layout.header is not False, most_rows=2 * SAMPLE_ROWS)
     if suffix in TABLE_SUFFIXES:
         cells = read_sheet(content, name, glance).cells
-        return _only_task([task for task in possible if task.suits(cells)] or possible[:1], name)
+        suited = [task for task in possible if task.suits(cells)]
+        return _only_task(_named_by(cells, suited) or suited or possible[:1], name)
     suited = [usual] if usual in possible else []
     for task in possible:
         with suppress(InputError):
@@ -167,6 +167,12 @@ def _task_for_file(content: bytes, name: str, layout: Layout, roles: Iterable[st
 def _tasks_with(roles: Iterable[str]) -> list[type[Task]]:
     readers, wanted = [task for task in tasks().values() if task.roles], set(roles)
     return [task for task in readers if wanted <= task.roles.keys()] or readers
+
+
+def _named_by(cells: pd.DataFrame, candidates: list[type[Task]]) -> list[type[Task]]:
+    """The tasks whose every needed role is the name of a column."""
+    names = {name.casefold() for name in cells}
+    return [task for task in candidates if all(name in names or role.optional for name, role in task.roles.items())]
 
 
 def _only_task(candidates: list[type[Task]], name: str) -> type[Task]:

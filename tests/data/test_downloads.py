@@ -67,7 +67,7 @@ def test_imdb_skips_what_is_not_a_labelled_review(tmp_path):
             archive.addfile(member, io.BytesIO(content))
     corpus = IMDB.load(tmp_path)
     assert [len(rows) for rows in (corpus.train, corpus.validation, corpus.test)] == [8, 2, 10]
-    assert corpus.test.iloc[-1].tolist() == ["test/pos/4_1.txt more", "positive"]
+    assert corpus.test.iloc[-1].tolist() == ["test/pos/4_1.txt<br />more", "positive"]
 
 
 @pytest.mark.parametrize("source", [IMDB, SST2], ids=["imdb", "sst2"])
