@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from seqviz.api.loading import load
+from seqviz.api.loading import is_keras, load
 from seqviz.errors import InputError, unknown
 from seqviz.model import Model
 from seqviz.tasks.reading import is_batch
@@ -30,6 +30,8 @@ def trace(
     callable takes its own input: a tensor, a tuple of arguments or a dict of keyword arguments. `example` picks the
     sequence from a batch, and `tokens` names the steps.
     """
+    if is_keras(model):
+        model = load(model)
     if callable(model):
         if options:
             raise unknown("option for a PyTorch module", next(iter(options)), ["example", "edits", "tokens"])

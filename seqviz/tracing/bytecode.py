@@ -2,8 +2,11 @@
 
 import dis
 import linecache
+import math
+from bisect import bisect_right
 from functools import lru_cache
 from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType
 from typing import NamedTuple
@@ -30,35 +33,41 @@ class Bytecode:
         self.is_library = code.co_filename.startswith(_LIBRARIES)  # its variables are not the author's
         self.instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
         self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
+        self._assignments: dict[str | None, list[int]] = {}
+        for each in self.instructions:
+            for name in _assigned(each):
+                self._assignments.setdefault(name, []).append(each.offset)
         self._nests: dict[tuple[LoopBody, ...], tuple[LoopBody, ...]] = {}
 
     def offset(self, lasti: int) -> int:
         """Of the instruction that a frame is at. Its `f_lasti` shifts a little as the interpreter specialises calls."""
-        index = max((at for at, each in enumerate(self.instructions) if each.offset <= lasti), default=0)
-        return self.instructions[index + (self.instructions[index].opname == "PRECALL")].offset
+        instruction = self._at(lasti)
+        return self._at(lasti, ahead=1).offset if instruction.opname == "PRECALL" else instruction.offset
 
     def loops_around(self, offset: int) -> tuple[LoopBody, ...]:
         """Outermost first. Equal results are one object."""
         nest = tuple(body for body in self.loops if body.first <= offset <= body.last)
         return self._nests.setdefault(nest, nest)
 
-    def assigned_after(self, offset: int) -> list[str]:
-        """The variables that are assigned from here on, in order."""
-        return [name for each in self.instructions if each.offset > offset for name in _assigned(each)]
+    def next_assignment(self, offset: int, variable: str | None) -> float:
+        """The offset of the first to `variable` from here on; infinite if there is none."""
+        return next((at for at in self._assignments.get(variable, ()) if at > offset), math.inf)
 
     def line(self, offset: int, variable: str | None = None) -> SourceLine:
         """The expression at `offset` on one line, from the assignment to `variable` if that is where it ends."""
-        here, *later = (each for each in self.instructions if each.offset >= offset)
-        first, last = _lines(here)
-        stored = next((each for each in later if variable in _assigned(each)), None)
-        if stored and 0 < first - _lines(stored)[0] <= 8:
-            first = _lines(stored)[0]
+        first, last = _lines(self._at(offset))
+        stored = self.next_assignment(offset, variable)
+        if stored < math.inf and 0 < first - _lines(self._at(stored))[0] <= 8:
+            first = _lines(self._at(stored))[0]
         text = ""
         for number in range(first, last + 8):
             text = f"{text} {linecache.getline(self.code.co_filename, number).strip()}".strip()
             if number >= last and text.count("(") <= text.count(")"):
                 break
         return SourceLine(self.code.co_filename, first, text.replace("( ", "(").replace(" )", ")"))
+
+    def _at(self, offset: float, ahead: int = 0) -> dis.Instruction:
+        return self.instructions[max(bisect_right(self.instructions, offset, key=attrgetter("offset")) - 1, 0) + ahead]
 
     def _for_loops(self) -> list[LoopBody]:
         loops = []

@@ -19,6 +19,7 @@ from seqviz.tracing.edits import Clamp
 from seqviz.tracing.passes import Placement, clamped, precise
 from seqviz.tracing.record import Editor
 
+LONG_CALL = 400  # steps
 _KINDS = {
     "lstm": ("lstm", "tanh"),
     "gru": ("gru", "tanh"),
@@ -54,6 +55,7 @@ class Call:
     owner: nn.Module | None = None
     order: Tensor | None = None  # the row that each sequence of a packed batch was sorted to
     final: list[Tensor] = field(default_factory=list)
+    computed: list[Sweep] = field(default_factory=list)  # by `result`, if that is all that a trace needs
     differentiable: bool = False
     live: dict[tuple[int, str], list[Tensor]] = field(default_factory=dict)  # by sweep and state, if differentiable
 
@@ -72,10 +74,19 @@ class Call:
         return call
 
     def note(self, result: Any) -> None:
-        """Keep what it read and ended on. As copies, since the module may write to either."""
+        self.final = _listed(result)[not self.is_cell :]
+
+    def copy_tensors(self) -> None:
+        """Before the module writes to any of them."""
         self.inputs = self.inputs.detach().clone()
         self.initial = [state.detach().clone() for state in self.initial]
-        self.final = [state.detach().clone() for state in _listed(result)[not self.is_cell :]]
+        self.final = [state.detach().clone() for state in self.final]
+
+    def is_long(self) -> bool:
+        """Whether it is one sequence so long that it should be computed only once, with its gates."""
+        if self.is_cell or self.steps < LONG_CALL or self.batch > 1 or torch.is_autocast_enabled("cpu"):
+            return False
+        return self.inputs.dtype == torch.float32 and self.inputs.is_cpu
 
     @property
     def is_cell(self) -> bool:
@@ -154,14 +165,15 @@ class Call:
         """What PyTorch would return, under the edits of `where`."""
         where, lengths = where or Placement(), self.lengths()
         start, initial = torch.full_like(lengths, where.start), self.by_sweep(self.initial)
-        sweeps, top = self.sweeps(self.sequences(), initial, lengths, start, where, self.differentiable)
+        sweeps, top = self.sweeps(self.sequences().clone(), initial, lengths, start, where, self.differentiable)
+        self.computed = sweeps if self.batch == 1 and not self.differentiable else []
         final = [
             torch.stack([at_end(sweep.signals[name], lengths) for sweep in sweeps]).to(like)
             for name, like in zip(self.cell.states, initial, strict=True)
         ]
         if self.is_cell:
             return tuple(state[0] for state in final) if len(final) > 1 else final[0][0]
-        top = top.to(self.inputs) if self.batch_first else top.to(self.inputs).transpose(0, 1).contiguous()
+        top = (top if self.batch_first else top.transpose(0, 1)).to(self.inputs, copy=True).contiguous()
         return top if self.sizes is None else top[self._running()], *final
 
     def _watch(self, index: int, site: Site, w: Weights, x: Tensor, state: State, edits: Sequence[Clamp]) -> Signals:

@@ -1,16 +1,20 @@
 """Where on a tape a signal's values are, step by step, and how they are laid out in the author's tensors."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from seqviz.tracing import flow
 from seqviz.tracing.edits import Clamp
 from seqviz.tracing.operations import Kind
+from seqviz.tracing.ops import Address, Op
 from seqviz.tracing.passes import clamped, stack_rows
-from seqviz.tracing.tape import Address, Changes, Op, Tape
+from seqviz.tracing.tape import Change, Changes, Tape
 
 Shape = tuple[int, ...]
 Lookup = Callable[[int], Tensor]
@@ -59,7 +63,7 @@ class Batching:
     state: Shape
 
     @classmethod
-    def of(cls, tape: Tape, state: Shape, steps: int, others: Sequence[Shape] = ()) -> "Batching":
+    def of(cls, tape: Tape, node: int, state: Shape, steps: int, others: Sequence[Shape] = ()) -> "Batching":
         """Judged by the input: its batch is the first axis that is not its steps. `others` are the cell's signals."""
         sequences = [list(x.shape) for x in tape.inputs if steps in x.shape and x.ndim <= 8]
         sizes = []
@@ -69,8 +73,10 @@ class Batching:
         has_batch = any(len(shape) > 1 for shape in sequences)
         if not has_batch and any(len(shape) == 1 for shape in others) and len(state) > 1 and state[0] != 1:
             return cls(None, 1, state)  # a matrix state, made from vectors
+        if len(state) == 2 and state[0] == state[1] and state[0] in sizes and _is_in_columns(tape, node):
+            return cls(1, state[1], state)
         for size in sizes:
-            if len(state) > 1 and size in (state if has_batch else state[:-1]):
+            if len(state) > 1 and size in (state if has_batch and state[0] > 1 else state[:-1]):
                 return cls(state.index(size), size, state)
         if len(state) > 2 and has_batch and state[0] % sizes[0] == 0:  # heads, folded into the batch
             return cls(0, sizes[0], state)
@@ -105,6 +111,14 @@ class Batching:
         return Axes(axis, tuple(sizes) or (1,), heads)
 
 
+def _is_in_columns(tape: Tape, node: int) -> bool:
+    """Whether it was made as `W @ h`, in which each example is a column."""
+    product = flow.nearest(tape, [node], lambda each: tape.ops[each].kind is Kind.PRODUCT)
+    if product is None or tape.ops[product].name not in ("matmul", "mm"):
+        return False
+    return [tape.ops[parent].varies for parent in tape.parents[product]] == [False, True]
+
+
 @dataclass
 class PerStep:
     """A node for each step, or None where the loop computed none."""
@@ -117,7 +131,11 @@ class PerStep:
         return [node for node in self.nodes if node is not None]
 
     def shapes(self, tape: Tape) -> list[Shape]:
-        return list(dict.fromkeys(tuple(tape.values[node].shape) for node in self.needs()))
+        """The largest first."""
+        return sorted(map(tuple, {tape.values[node].shape for node in self.needs()}), key=math.prod, reverse=True)
+
+    def gaps(self) -> list[int]:
+        return [step for step, node in enumerate(self.nodes) if node is None]
 
     def at(self, step: int, lookup: Lookup) -> Tensor | None:
         node = self.nodes[step]
@@ -137,13 +155,38 @@ class PerStep:
     def add_edits(
         self, changes: Changes, addresses: list[Address], axes: Axes, edits: list[Clamp], steps: list[int]
     ) -> None:
+        chosen = {step for edit in edits for step in (steps if edit.steps is None else np.ravel(edit.steps).tolist())}
         for read, step in enumerate(steps):
-            if any(edit.steps is None or step in torch.as_tensor(edit.steps) for edit in edits):
-                change = partial(axes.clamp_step, edits, step)
-                for node in self.made_by(read) if self.made_by else []:
-                    changes.results.setdefault(addresses[node], []).append(change)
-                for node, index in self.read_by(read) if self.read_by else []:
-                    changes.operands.setdefault(addresses[node], []).append((index, change))
+            if step in chosen:
+                self._add_edit(changes, addresses, read, partial(axes.clamp_step, edits, step))
+
+    def _add_edit(self, changes: Changes, addresses: list[Address], read: int, clamp: Change) -> None:
+        for node in self.made_by(read) if self.made_by else []:
+            changes.results.setdefault(addresses[node], []).append(clamp)
+        for node, index in self.read_by(read) if self.read_by else []:
+            changes.operands.setdefault(addresses[node], []).append((index, clamp))
+
+
+@dataclass
+class ImpliedKeep(PerStep):
+    """A number in the code that a state is kept by. Its edit adds the difference, times the old state, to the new."""
+
+    keep: Tensor = field(kw_only=True)
+
+    def _add_edit(self, changes: Changes, addresses: list[Address], read: int, clamp: Change) -> None:
+        assert self.made_by and self.read_by
+        old: list[Tensor] = []
+
+        def note(received: Tensor) -> Tensor:
+            old[:] = [received.clone()]
+            return received
+
+        def correct(new: Tensor) -> Tensor:
+            return new + (clamp(self.keep) - self.keep) * old[0].expand_as(new) if old else new
+
+        for (user, index), node in zip(self.read_by(read)[:1], self.made_by(read)[-1:], strict=False):
+            changes.operands.setdefault(addresses[user], []).append((index, note))
+            changes.results.setdefault(addresses[node], []).insert(0, correct)
 
 
 @dataclass
@@ -159,6 +202,9 @@ class AllSteps:
 
     def shapes(self, tape: Tape) -> list[Shape]:
         return [tuple(tape.values[self.node].select(self.axis, 0).shape)]
+
+    def gaps(self) -> list[int]:
+        return []
 
     def at(self, step: int, lookup: Lookup) -> Tensor | None:
         return lookup(self.node).select(self.axis, self.indexes[step])

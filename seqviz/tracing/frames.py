@@ -2,14 +2,18 @@
 
 from collections.abc import Sized
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from torch import nn
+from torch.overrides import handle_torch_function
 
 from seqviz.tracing.bytecode import Bytecode, LoopBody, bytecode_of
 
-_PLUMBING = {id(nn.Module._wrapped_call_impl.__code__), id(nn.Module._call_impl.__code__)}
+_PLUMBING = {  # frames that say nothing of where a program is
+    id(function.__code__) for function in (nn.Module._wrapped_call_impl, nn.Module._call_impl, handle_torch_function)
+}
+_FUNCTIONAL = vars(nn.functional)
 _CONTENTS = ("_parameters", "_modules", "_buffers")
 
 
@@ -27,6 +31,11 @@ class Scope:
         if offset not in self.positions:
             self.positions[offset] = Position(self, offset, self.bytecode.loops_around(offset))
         return self.positions.setdefault(lasti, self.positions[offset])
+
+    @property
+    def owner(self) -> nn.Module | None:
+        """The innermost module that is running."""
+        return next((scope.module for scope in reversed(self.path()) if scope.module is not None), None)
 
     def path(self) -> list["Scope"]:
         """From the outermost call to this one."""
@@ -48,7 +57,9 @@ class Position:
 
     def callee(self, frame: FrameType) -> Scope:
         code = frame.f_code
-        module = frame.f_locals.get("self") if code.co_argcount and code.co_varnames[0] == "self" else None
+        module = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+        if scope := self.callees.get((id(code), id(module))):
+            return scope
         # A module without weights may be made anew at every step, as in `nn.Sigmoid()(x)`.
         if not (isinstance(module, nn.Module) and any(map(vars(module).get, _CONTENTS))):
             module = None
@@ -92,6 +103,8 @@ class Frame:
     offset: int = -1
     bodies: tuple[LoopBody, ...] = ()
     loops: list[Loop] = field(default_factory=list)
+    last_called: CodeType | None = None
+    has_returned: bool = False
 
 
 class CallStack:
@@ -104,9 +117,17 @@ class CallStack:
         self.loops: list[Loop] = []  # the outermost ones
         self.met_hidden_loop = False  # such as `reduce`, too late for its first iteration
 
-    def locate(self, frame: FrameType) -> Position:
+    def locate(self, frame: FrameType, calls_again: bool = False) -> Position:
+        """Move to where `frame` is now. It may be calling the function that it called last."""
         top = self.frames[-1]
-        return self._advance(top if frame is top.frame else self._enter(frame))
+        if frame is not top.frame:
+            top = self._enter(frame)
+        lasti = top.frame.f_lasti
+        position = top.scope.positions.get(lasti) or top.scope.position(lasti)
+        if position.offset <= top.offset or (position.bodies is not top.bodies and position.bodies != top.bodies):
+            self._follow_loops(top, position, calls_again)
+        top.offset = position.offset
+        return position
 
     def close(self) -> None:
         self._return_to(self.frames[0])
@@ -115,12 +136,13 @@ class CallStack:
     def _enter(self, innermost: FrameType) -> Frame:
         entered, frame = [], innermost
         while frame not in self.by_frame:
-            if id(frame.f_code) not in _PLUMBING:
+            if id(frame.f_code) not in _PLUMBING and frame.f_globals is not _FUNCTIONAL:
                 entered.append(frame)
             frame = frame.f_back or self.frames[0].frame
         top = self._return_to(self.by_frame[frame])
         for frame in reversed(entered):
-            scope = self._advance(top, calls=True).callee(frame)
+            scope = self.locate(top.frame, calls_again=frame.f_code is top.last_called).callee(frame)
+            top.last_called = frame.f_code
             top = self.by_frame[frame] = Frame(frame, scope, top.place)
             self.frames.append(top)
         return top
@@ -128,20 +150,13 @@ class CallStack:
     def _return_to(self, caller: Frame) -> Frame:
         while self.frames[-1] is not caller:
             left = self.frames.pop()
+            left.has_returned = True
             del self.by_frame[left.frame]
             if left.loops:
                 self._leave_loops(left, 0)
         return caller
 
-    def _advance(self, top: Frame, calls: bool = False) -> Position:
-        lasti = top.frame.f_lasti
-        position = top.scope.positions.get(lasti) or top.scope.position(lasti)
-        if position.offset <= top.offset or (position.bodies is not top.bodies and position.bodies != top.bodies):
-            self._follow_loops(top, position, calls)
-        top.offset = position.offset
-        return position
-
-    def _follow_loops(self, top: Frame, position: Position, calls: bool) -> None:
+    def _follow_loops(self, top: Frame, position: Position, calls_again: bool) -> None:
         """The frame has jumped back, or into or out of a loop."""
         variables = top.frame.f_locals
         shared = 0
@@ -150,7 +165,7 @@ class CallStack:
         repeated = None
         if position.offset <= top.offset:
             repeated = _repeated(top.loops[:shared], variables, jumped=position.offset < top.offset)
-            if repeated is None and calls and position.offset == top.offset:
+            if repeated is None and calls_again and position.offset == top.offset:
                 position.bodies += (LoopBody(position.offset, position.offset),)
                 self.met_hidden_loop = True
         self._leave_loops(top, shared if repeated is None else repeated + 1)
@@ -158,6 +173,7 @@ class CallStack:
             loop = top.loops[-1]
             top.place = (*top.place[:-1], (loop, len(loop.starts)))
             loop.starts.append(len(self.tape))
+        for loop in top.loops:  # an operation in a loop's head runs before its variable is assigned
             loop.value = variables.get(loop.body.variable or "")
         for body in position.bodies[len(top.loops) :]:
             value = variables.get(body.variable or "")
@@ -178,7 +194,7 @@ def _repeated(loops: list[Loop], variables: dict[str, Any], jumped: bool) -> int
     """Which of a frame's nested loops has begun another iteration. No operation need have run between their heads."""
     for index, loop in enumerate(loops):
         inner = loops[index + 1] if index + 1 < len(loops) else None
-        if loop.body.variable:
+        if loop.body.variable and not isinstance(loop.value, str | bool | None):  # those may well repeat
             if variables.get(loop.body.variable) is not loop.value:
                 return index
         elif inner is None or (inner.body.variable and variables.get(inner.body.variable) is inner.first_value):

@@ -267,12 +267,18 @@ class StepGraph:
         return runs_backward(self.steps, cell.entries) == runs_backward(self.steps, cycle.entries)
 
     @cached_property
-    def escaping(self) -> set[Vertex | None]:
-        """The vertices whose values of the earlier steps are still read after the loop, or returned."""
+    def read_after(self) -> dict[Vertex | None, int]:
+        """The vertices that are read after the loop, or returned, each with the earliest step of which it is."""
         tape, steps = self.tape, self.steps
         after = range(steps.loop.end, min(steps.loop.end + 200, len(tape.ops)))
         read = [parent for node in after for parent in _ends(tape.parents[node])] + tape.returned
-        return {steps.vertex(node) for node in read if steps.step_of(node) not in (None, len(steps) - 1)}
+        inside = sorted((node for node in read if steps.step_of(node) is not None), reverse=True)
+        return {steps.vertex(node): steps.step_of(node) or 0 for node in inside}
+
+    @cached_property
+    def escaping(self) -> set[Vertex | None]:
+        """Those of which more than the last step is."""
+        return {vertex for vertex, step in self.read_after.items() if step < len(self.steps) - 1}
 
 
 def closure(start: Iterable[Vertex], neighbours: Callable[[Vertex], Iterable[Vertex]]) -> set[Vertex]:

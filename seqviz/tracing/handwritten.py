@@ -1,5 +1,6 @@
 """A recurrence that somebody wrote out, as a layer. Its signals are the module's own tensors."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -12,9 +13,10 @@ from seqviz.nets.scan import Signals
 from seqviz.tracing import flow
 from seqviz.tracing.columns import Axes, Batching, Column, Lookup, PerStep, Shape
 from seqviz.tracing.operations import ANY
+from seqviz.tracing.ops import Address
 from seqviz.tracing.passes import BatchPass, Handover, Placement, clamped, precise, stack_rows
 from seqviz.tracing.recurrence import Recurrence
-from seqviz.tracing.tape import Address, Changes, Tape
+from seqviz.tracing.tape import Changes, Tape
 
 
 def signal_of(
@@ -44,11 +46,11 @@ class Stretch:
     @cached_property
     def shapes(self) -> dict[str, Shape]:
         """With the whole batch."""
-        return {name: max(column.shapes(self.tape), key=_size) for name, column in self.columns.items()}
+        return {name: column.shapes(self.tape)[0] for name, column in self.columns.items()}
 
     def batching(self, steps: int) -> Batching:
         varying = [shape for name, shape in self.shapes.items() if self.tape.ops[self.columns[name].needs()[-1]].varies]
-        return Batching.of(self.tape, self.shapes[self.lead], steps, varying)
+        return Batching.of(self.tape, self.columns[self.lead].needs()[-1], self.shapes[self.lead], steps, varying)
 
 
 class HandwrittenLayer(Recurrence):
@@ -178,8 +180,8 @@ class HandwrittenLayer(Recurrence):
     def _gradients(self, row: int | None, scalar: Tensor) -> Signals:
         tape = self.tape
         columns = [stretch.columns[name] for stretch in self.stretches for name in self.spec.states]
-        nodes = list({node for column in columns for node in column.needs()} & tape.edges.keys())
-        edges = [tape.edges[node] for node in nodes]
+        nodes = list({node for column in columns for node in column.needs()} & tape.values.edges.keys())
+        edges = [tape.values.edges[node] for node in nodes]
         slopes = torch.autograd.grad(scalar, edges, retain_graph=True, allow_unused=True) if edges else ()
         known = {node: slope for node, slope in zip(nodes, slopes, strict=True) if slope is not None}
 
@@ -189,13 +191,9 @@ class HandwrittenLayer(Recurrence):
         return {name: self._rows(name, lookup, row) for name in self.spec.states}
 
 
-def _size(shape: Shape) -> int:
-    return torch.Size(shape).numel()
-
-
 def _shaped(value: Tensor, shape: Shape, axes: Axes) -> Tensor:
     """A received state in the shape of the state: it may have been reshaped, or be one row for all."""
-    if value.numel() == _size(shape):
+    if value.numel() == math.prod(shape):
         return value if value.shape == shape else value.reshape(shape)
     fewer_rows = value.ndim == len(shape) and axes.batch is not None and value.shape[axes.batch] > 1
     return value if fewer_rows else value.expand(shape)

@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import PackedSequence
 from torch.utils._pytree import tree_map
 
 from seqviz.errors import InputError
+from seqviz.tracing.bytecode import bytecode_of
 
 Function = Callable[..., Any]
 """A module, a method, a function or any other callable."""
@@ -145,11 +146,11 @@ def copies(args: tuple[Any, ...], kwargs: Mapping[str, Any], grad: bool = False)
 
 
 def call(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
-    """What `function` returns. One of PyTorch's cells on its own reads a sequence, as its layer would."""
+    """What `function` returns. A cell on its own reads a sequence, steps first, as its layer would."""
     if isinstance(function, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         raise InputError("TorchScript hides its layers. Trace the original module, or give seqviz.load the saved file.")
     try:
-        if isinstance(function, nn.RNNCellBase) and args and args[0].dim() > 1:
+        if _is_cell(function, args, kwargs):
             return _read_sequence(function, *args)
         return function(*args, **kwargs)
     except InputError:
@@ -161,7 +162,27 @@ def call(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -
         ) from error
 
 
-def _read_sequence(cell: nn.Module, sequence: Tensor, state: Any = None) -> Any:
+def _is_cell(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bool:
+    """One of PyTorch's, or a module that is called a cell and takes an input and an optional state, as those do."""
+    if not (isinstance(function, nn.Module) and args and getattr(args[0], "ndim", 0) > 1):
+        return False
+    if isinstance(function, nn.RNNCellBase):
+        return True
+    if not type(function).__name__.endswith("Cell") or kwargs or len(args) > 2:
+        return False
+    parameters = list(inspect.signature(function.forward).parameters.values())
+    loops = bytecode_of(code := inspect.unwrap(type(function).forward).__code__, code.co_filename).loops
+    return len(parameters) > 1 and (len(args) == 2 or parameters[1].default is None) and not loops
+
+
+def _read_sequence(cell: Function, sequence: Tensor, state: Any = None) -> Any:
+    result, gives_pair = None, False
     for x in sequence:
-        state = cell(x, state)
-    return state
+        try:
+            result = cell(x, state)
+        except (AttributeError, RuntimeError, TypeError, ValueError):
+            if gives_pair or not (isinstance(result, tuple) and len(result) == 2):
+                raise
+            result, gives_pair = cell(x, result[1]), True  # it returns its output and its state
+        state = result[1] if gives_pair else result
+    return result

@@ -1,7 +1,9 @@
 """The names that an author's variables give to tensors, read from the frames that hold them."""
 
+import re
 import weakref
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -11,6 +13,7 @@ from seqviz.tracing.frames import Frame, Position, Scope
 
 PATIENCE = 24  # operations, for a result to be assigned
 FEW = 8  # items of a list, tuple or dict that are looked at
+_CONTAINERS = (list, tuple, dict)
 
 
 class Name(NamedTuple):
@@ -37,52 +40,68 @@ class Namer:
     def __init__(self) -> None:
         self.waiting: dict[int, _Waiting] = {}  # by the tensor's id
         self.names: dict[int, dict[Scope, Name]] = {}  # by node
+        self._looked_at: dict[Frame, int] = {}  # the frames to watch, and where each was at the last look
 
     def expect(self, node: int, tensor: Tensor, frames: list[Frame], now: int) -> None:
-        authors = {
-            frame: frame.scope.positions[frame.offset] for frame in frames if not frame.scope.bytecode.is_library
-        }
+        authors = {}
+        for frame in frames:
+            if not frame.scope.bytecode.is_library:
+                authors[frame] = frame.scope.positions[frame.offset]
+                self._looked_at.setdefault(frame, frame.frame.f_lasti)
         self.waiting[id(tensor)] = _Waiting(node, weakref.ref(tensor), authors, {}, now)
 
     def look(self, now: int) -> list[tuple[int, Tensor]]:
         """The nodes that have just got their first name, with their tensors."""
-        self.waiting = {key: entry for key, entry in self.waiting.items() if entry.tensor() is not None}
         named = []
-        for frame in {frame: None for entry in self.waiting.values() for frame in entry.frames}:
-            for text, tensor, direct in _variables(frame):
-                entry = self.waiting.get(id(tensor))
-                if entry and frame in entry.frames:
+        for frame, lasti in self._looked_at.items():
+            if frame.frame.f_lasti == lasti and (frame.has_returned or not frame.loops):
+                continue
+            self._looked_at[frame] = frame.frame.f_lasti
+            for text, tensor, direct in _variables(frame, self.waiting):
+                entry = self.waiting[id(tensor)]
+                if entry.tensor() is tensor and frame in entry.frames:
                     if not entry.names:
                         named.append((entry.node, tensor))
                         self.names[entry.node] = entry.names
                     name, known = Name(text, entry.frames[frame], direct), entry.names.get(frame.scope)
                     if known is None or (known != name and _rank(name) < _rank(known)):
                         entry.names[frame.scope] = name
+        self._looked_at = {frame: lasti for frame, lasti in self._looked_at.items() if not frame.has_returned}
         self.waiting = {key: entry for key, entry in self.waiting.items() if now - entry.since < PATIENCE}
         return named
 
-
-def _rank(name: Name) -> tuple[bool, int]:
-    """Of two names in one frame, the one that was assigned first is the better."""
-    assigned = name.position.scope.bytecode.assigned_after(name.position.offset)
-    return not name.direct, assigned.index(name.text) if name.text in assigned else len(assigned)
+    def close(self) -> None:
+        self.waiting, self._looked_at = {}, {}
 
 
-def _variables(frame: Frame) -> Iterator[tuple[str, Any, bool]]:
+def _rank(name: Name) -> tuple[bool, bool, float]:
+    """Of two names in one frame: the one that the line begins with, or else the one that was assigned first."""
+    is_target = re.match(rf"(\w+\.)?{re.escape(name.text)}(\[.*?\])? *=", name.line.text)
+    assigned = name.position.scope.bytecode.next_assignment(name.position.offset, name.text)
+    return not is_target, not name.direct, assigned
+
+
+def _variables(frame: Frame, wanted: Container[int]) -> Iterator[tuple[str, Tensor, bool]]:
+    """Where the frame, or the object whose method it is, holds a tensor with one of the `wanted` ids."""
     variables = list(frame.frame.f_locals.items())
-    owner = dict(variables).get("self")
-    if hasattr(owner, "__dict__"):
-        variables += [(name, value) for name, value in vars(owner).items() if not name.startswith("_")]
-        variables += owner._buffers.items() if isinstance(owner, nn.Module) else []
+    owner = variables[0][1] if variables and frame.scope.bytecode.code.co_argcount else None
+    if hasattr(owner, "__dict__") and not isinstance(owner, Tensor):
+        variables += [item for item in vars(owner).items() if item[0][0] != "_"]
+        variables += [*owner._buffers.items(), *owner._parameters.items()] if isinstance(owner, nn.Module) else []
     for name, value in variables:
-        if name == "_" or name.startswith("."):
-            continue
-        if isinstance(value, Tensor):
-            yield name, value, True
-        elif isinstance(value, list):
-            yield from ((name, item, False) for item in value[-FEW:])
-        elif isinstance(value, tuple) and len(value) <= FEW:
-            fields = getattr(value, "_fields", None) or [f"{name}[{index}]" for index in range(len(value))]
-            yield from ((field, item, False) for field, item in zip(fields, value, strict=False))
-        elif isinstance(value, dict) and len(value) <= FEW:
-            yield from ((str(key), item, False) for key, item in value.items())
+        if id(value) in wanted:
+            if name != "_" and name[0] != ".":
+                yield name, value, True
+        elif isinstance(value, _CONTAINERS) and value:
+            yield from ((text, item, False) for text, item in _items(name, value) if id(item) in wanted)
+
+
+def _items(name: str, container: Any) -> Iterable[tuple[str, Any]]:
+    if isinstance(container, list):
+        return zip(repeat(name), container[-FEW:])
+    if len(container) > FEW:
+        return ()
+    if isinstance(container, dict):
+        return zip(map(str, container), container.values(), strict=True)
+    fields = getattr(container, "_fields", None) or [f"{name}[{index}]" for index in range(len(container))]
+    return zip(fields, container, strict=False)

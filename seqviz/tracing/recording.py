@@ -1,6 +1,8 @@
 """Recording any module or callable: run it as it is, then find its recurrences in what it did."""
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,7 +24,7 @@ from seqviz.tracing.recurrence import Recurrence
 from seqviz.tracing.standard import standard_layers
 from seqviz.tracing.tape import Changes, Tape
 from seqviz.tracing.tapped import tapped_layers
-from seqviz.tracing.timeline import joined, lay_out, layer_names
+from seqviz.tracing.timeline import joined, lay_out, layer_names, of_example
 from seqviz.tracing.trace import Trace
 
 MOST_RUNS = 200  # an edit can make a loop run longer, and each new step then needs the edit too
@@ -39,6 +41,7 @@ class Recording:
     recurrences: list[Recurrence]
     edits: tuple[Clamp, ...]
     notes: tuple[str, ...]
+    one_by_one: bool = False  # it read its sequences one after another, and `recurrences` are those of one example
 
     @cached_property
     def layers(self) -> list[str]:
@@ -53,8 +56,9 @@ class Recording:
         return max(each.start + each.steps for each in self.passes)
 
     def trace(self, example: int = 0, tokens: Sequence[str] | None = None) -> Trace:
-        passes = [each.as_pass() for each in self._passes(example)]
+        passes = [each.as_pass() for each in self._passes(0 if self.one_by_one else example)]
         steps, first = max(each.start + each.steps for each in passes), self.recurrences[0]
+        batch = len(first.tape.inputs[0]) if self.one_by_one else first.batch
         across = remarks.reads_across_batch(self.function, self.arguments, first, self.output)
         return Trace(
             _tokens(tokens, passes[0].start + passes[0].steps, steps, across),
@@ -63,9 +67,9 @@ class Recording:
             name_of(self.function),
             output=tree_map_only(Tensor, Tensor.detach, self.output) if first.tape.grad else self.output,
             edits=self.edits,
-            channels=_channels(first, example, steps),
+            channels=_channels(first, example, batch, steps),
             notes=(*filter(None, [across]), *self.notes),
-            example=(example, first.batch),
+            example=(example, batch),
         )
 
     @torch.no_grad()
@@ -79,6 +83,19 @@ class Recording:
         return passes
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A tape is many small objects that all stay in use. Looking for garbage among them would double its cost."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def record_module(
     function: Function,
     args: tuple[Any, ...],
@@ -104,12 +121,15 @@ def record_module(
             if not finder.complete:
                 continue
             layers = joined(tape, [*standard_layers(tape), *finder.layers, *tapped_layers(finder.kinds, finder.layers)])
-        notes = list(dict.fromkeys([*finder.notes, *remarks.hidden_recurrences(function, tape)]))
+        notes = list(dict.fromkeys([*finder.notes, *remarks.hidden_recurrences(function, tape, layers)]))
         if not layers:
             raise remarks.refusal(function, tape, notes)
-        wanted = _changes(tape, layers, edits, example)
+        alone = None if example is None else of_example(layers, example)
+        wanted = _changes(tape, alone or layers, edits, 0 if alone else example)
         if wanted.addresses() <= (changes.addresses() if changes else set()):
-            return Recording(function, (args, dict(kwargs)), output, layers, tuple(edits), tuple(notes))
+            return Recording(
+                function, (args, dict(kwargs)), output, alone or layers, tuple(edits), tuple(notes), bool(alone)
+            )
         changes = wanted
     raise InputError(f"{name_of(function)} takes another path each time it runs, so it cannot be traced or edited.")
 
@@ -134,20 +154,20 @@ def _tokens(tokens: Sequence[str] | None, first: int, steps: int, remark: str | 
     return names + [str(step) for step in range(len(names), steps)]
 
 
-def _channels(layer: Recurrence, example: int, steps: int) -> dict[str, np.ndarray]:
+def _channels(layer: Recurrence, example: int, batch: int, steps: int) -> dict[str, np.ndarray]:
     """The example's numbers, if the first input plainly is a batch of the sequences that the first layer read.
 
     A square input could be read either way.
     """
     inputs, read = layer.tape.inputs, layer.steps + layer.skipped()
     x = precise(layer.tape.values[0].detach()) if inputs and inputs[0].is_floating_point() else torch.zeros(())
-    if x.ndim == 2 and (layer.batch > 1 or len(x) != read):
+    if x.ndim == 2 and (batch > 1 or len(x) != read):
         x = x[..., None]
     elif x.ndim == 2 or (x.ndim == 1 and len(x) == read):
         x = x.reshape(1, read, -1)
     layouts = [x.permute(order) for order in ((0, 1, 2), (1, 0, 2), (0, 2, 1))] if x.ndim == 3 else []
-    fitting = [each for each in layouts if each.shape[:2] == (layer.batch, read)]
-    if not fitting or layer.batch == read > 1 or fitting[0].shape[2] > MOST_CHANNELS:
+    fitting = [each for each in layouts if each.shape[:2] == (batch, read)]
+    if not fitting or batch == read > 1 or fitting[0].shape[2] > MOST_CHANNELS:
         return {}
     values = np.full((fitting[0].shape[2], steps), np.nan)
     values[:, : min(read, steps)] = fitting[0][example, :steps].T.numpy()

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
+from seqviz.tracing.ops import Address
 from seqviz.tracing.passes import BatchPass, Placement
-from seqviz.tracing.tape import Address, Changes, Tape
+from seqviz.tracing.tape import Changes, Tape
 
 
 class Recurrence(ABC):

@@ -1,6 +1,5 @@
 """What a reader must be told about a module: a recurrence that cannot be seen, and a batch read as if it were steps."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,12 +10,13 @@ from seqviz.errors import InputError
 from seqviz.tracing import flow
 from seqviz.tracing.isolation import Function, call, copies, isolated, modules_of, name_of
 from seqviz.tracing.operations import CUMULATIVE, Kind
+from seqviz.tracing.ops import Op
 from seqviz.tracing.recurrence import Recurrence
-from seqviz.tracing.signals import label, line_of, looks_like_gate
+from seqviz.tracing.signals import label, line_of, looks_like_gate, place_of
 from seqviz.tracing.tape import Tape
 
 
-def hidden_recurrences(function: Function, tape: Tape) -> list[str]:
+def hidden_recurrences(function: Function, tape: Tape, layers: list[Recurrence]) -> list[str]:
     modules = modules_of(function)
     notes = [
         f"{name} is TorchScript, which hides what it computes. Trace the module that it was made from."
@@ -26,13 +26,23 @@ def hidden_recurrences(function: Function, tape: Tape) -> list[str]:
     ops = dict.fromkeys(tape.ops)
     if any(op.name.startswith("quantized_") and any(map(op.name.__contains__, ("lstm", "gru", "rnn"))) for op in ops):
         notes.append("A quantised recurrent layer is not shown. Trace the module before it is quantised.")
-    scans = [op for op in ops if op.name in CUMULATIVE and op.learned and op.reads_data]
-    if scans and (line := line_of(scans[-1])) and not any(op.kind is Kind.TAP for op in ops):
+    owners = {layer.owner for layer in layers}
+    scans = [op for op in ops if _is_scan(op) and op.owner not in owners]
+    scan = next((op for op in reversed(scans) if op.name in CUMULATIVE), scans[0] if scans else None)
+    if scan and (line := line_of(scan)):
         notes.append(
-            f"Line {line.number} of {Path(line.file).name} scans all steps at once ({scans[-1].name}). "
-            f"If that is a recurrence, it is not shown. {how_to_tap(tape, scans[-1].first_node)}"
+            f"{place_of(line)} scans all steps at once. If that is a recurrence, it is not shown. "
+            + how_to_tap(tape, scan.first_node)
         )
     return notes
+
+
+def _is_scan(op: Op) -> bool:
+    """A running sum or product of learned values, or arithmetic on them in a function that calls itself a scan."""
+    if not (op.position and op.learned and op.reads_data):
+        return False
+    function = op.position.scope.bytecode.code.co_name
+    return op.name in CUMULATIVE or (op.kind is Kind.ARITHMETIC and "scan" in function.lower())
 
 
 def _contains(outer: torch.nn.Module, inner: torch.nn.Module) -> bool:
@@ -55,7 +65,7 @@ def how_to_tap(tape: Tape, scan: int | None = None) -> str:
     else:
         node = flow.nearest(tape, tape.parents[scan], is_gate) or flow.nearest(tape, tape.parents[scan], is_named)
     name, line = (node is not None and label(tape, node)) or ("gate", None)
-    after = f" after line {line.number} of {Path(line.file).name}" if line else " where it is computed"
+    after = f" after {place_of(line)}" if line else " where it is computed"
     return f'To see a gate or a state, add a line like this{after}:  {name} = seqviz.tap("{name}", {name})'
 
 
@@ -73,26 +83,24 @@ def reads_across_batch(function: Function, arguments: Any, layer: Recurrence, ou
     """The sign: it answers once for each step of the recurrence, and the recurrence's batch is gone from the answer."""
     sequence = next((x for x in layer.tape.inputs if x.shape[:2] == (layer.steps, layer.batch)), None)
     answer = next((each for each in tree_leaves(output) if isinstance(each, Tensor)), None)
-    if (
-        sequence is None
-        or answer is None
-        or layer.batch == 1
-        or answer.ndim not in (1, 2)
-        or len(answer) != layer.steps
+    if sequence is None or answer is None or layer.batch == 1 or answer.shape[:1] != (layer.steps,):
+        return None
+    is_standard = isinstance(layer.owner, torch.nn.RNNBase)
+    if getattr(layer.owner, "batch_first", False) and layer.steps == layer.batch:
+        return None
+    took = f"took the input's first axis ({layer.steps}) as the steps and the second ({layer.batch}) as the examples"
+    fix = "give the layer batch_first=True" if is_standard else "loop over the second axis"
+    if answer.shape[1:2] == (layer.batch,) and (answer.ndim > 2 or _varies_by_row(layer, answer)):
+        # A sound module with its steps first answers in this shape too, but seldom has fewer steps than examples.
+        is_suspect = is_standard and layer.owner is not function and layer.steps < layer.batch
+        doubt = f"The module {took}. If the examples are on the first, they leak into each other: {fix}."
+        return doubt if is_suspect else None
+    if layer.batch in answer.shape[2:] or (
+        layer.steps == layer.batch and not _first_answer_ignores_last_step(function, arguments, answer)
     ):
         return None
-    if answer.shape[1:] == (layer.batch,) and _varies_by_row(layer, answer):
-        return None
-    if layer.steps == layer.batch and not _first_answer_ignores_last_step(function, arguments, answer):
-        return None
-    leak = "so its examples leak into each other" if layer.steps > 1 else "so no state is carried between them"
-    fix = (
-        "Give the layer batch_first=True" if isinstance(layer.owner, torch.nn.RNNBase) else "Loop over the second axis"
-    )
-    return (
-        f"This module seems to read across its batch: it took the input's first axis ({layer.steps}) as the steps and "
-        f"the second ({layer.batch}) as separate sequences, {leak}. {fix}, or swap the two axes."
-    )
+    leak = "its examples leak into each other" if layer.steps > 1 else "no state is carried from step to step"
+    return f"The module reads across its batch, so {leak}. It {took}, yet answers for each step: {fix}."
 
 
 def _varies_by_row(layer: Recurrence, answer: Tensor) -> bool:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from seqviz.nets.anatomy import SourceLine
 from seqviz.tracing import flow
 from seqviz.tracing.graph import Cycle, StepGraph, Use, closure, is_real, scopes
 from seqviz.tracing.operations import ANY, Kind
+from seqviz.tracing.ops import Op
 from seqviz.tracing.sources import Computed, Operand, Sliced, Source, upstream
 from seqviz.tracing.steps import Vertex
-from seqviz.tracing.tape import Op, Tape
+from seqviz.tracing.tape import Tape
 
 _SCALING = ("mul", "multiply", "lerp", "addcmul", "where", "einsum")
 
@@ -47,6 +49,10 @@ def label(tape: Tape, node: int, prefer: tuple[object, ...] = ()) -> tuple[str, 
 def line_of(op: Op) -> SourceLine | None:
     positions = [each for each in op.position.path() if not each.scope.bytecode.is_library] if op.position else []
     return positions[-1].scope.bytecode.line(positions[-1].offset) if positions else None
+
+
+def place_of(line: SourceLine) -> str:
+    return f"{Path(line.file).name}:{line.number}"
 
 
 class Chooser:
@@ -88,7 +94,9 @@ class Chooser:
         vertex = next((vertex for vertex, each in self.inside.items() if each is candidate), None)
         if vertex is None:
             made_from = [each.name for each in candidate.inputs if each in shown]
-            return tuple(made_from) or ("x",) * self.tape.ops[candidate.node].reads_data
+            op = self.tape.ops[candidate.node]
+            is_from_input = op.reads_data and op.shape and not (made_from and candidate.is_gate)
+            return (*made_from, "x") if is_from_input else tuple(made_from)
         entries = {use: state for state, uses in self.cycle.entries.items() for use in uses}
         reads: dict[str, None] = {}
 
@@ -107,7 +115,9 @@ class Chooser:
                     reads[self.inside[source].name] = None  # type: ignore[index]
                 elif source in self.owned:
                     further.append(source)
-                elif self.tape.ops[parent].reads_data and not self.graph.is_weight(parent):
+                elif self.tape.ops[parent].reads_data and (
+                    user.op.kind is Kind.CUT or not self.graph.is_weight(parent)
+                ):
                     reads["x"] = None
             return further  # type: ignore[return-value]
 
@@ -117,6 +127,10 @@ class Chooser:
     def _state_behind(self, vertex: Vertex) -> Vertex | None:
         behind = closure([vertex], lambda each: self.graph.graph.pred[each] if each in self.cycle.between else [])
         return next((state for state in self.cycle.entries if state in behind), None)
+
+    def _is_mask(self, op: Op) -> bool:
+        """Plain data in a cell that has weights, such as padding or the ends of episodes."""
+        return self.is_learned and not op.learned and op.kind is not Kind.ACTIVATION
 
     def _at_home(self, vertex: Vertex) -> bool:
         return scopes(vertex)[: len(self.home)] == self.home and vertex.layers[: len(self.layers)] == self.layers
@@ -140,14 +154,15 @@ class Chooser:
     def _output(self, downstream: set[Vertex]) -> Vertex:
         """What the code around the cell goes on with."""
 
-        def rank(vertex: Vertex) -> tuple[int, bool, int]:
+        def rank(vertex: Vertex) -> tuple[int, bool, bool, int]:
             forms = closure([vertex], lambda each: [user for user in self.graph.users(each) if not is_real(user)])
             users = [user for form in forms for user in self.graph.users(form) if is_real(user)]
             others = [user for user in users if user not in self.owned or not self._at_home(user)]
             leaves = forms & self.graph.escaping or any(user.op.kind is not Kind.JOIN for user in others)
             stored = any(self.graph.graph.has_edge(user, user) for user in others)
             is_state = vertex in self.cycle.entries
-            return 3 if leaves else 2 if stored else is_state, not looks_like_gate(vertex.op), self.graph.sample[vertex]
+            use = 3 if leaves else 2 if stored else is_state
+            return use, not looks_like_gate(vertex.op), vertex in self.graph.read_after, self.graph.sample[vertex]
 
         named = [v for v in downstream - self.cycle.between if is_real(v) or v.op.kind is Kind.TAP]
         named = [v for v in named if self.graph.is_named(v) and v.op.shape and v.op.dtype.is_floating_point]
@@ -168,7 +183,7 @@ class Chooser:
         users, sources = graph.users(vertex), graph.sources(vertex)
         if op.kind is Kind.TAP:
             return vertex not in self.cycle.between
-        if vertex in self.cycle.between or not op.dtype.is_floating_point or (self.is_learned and not op.learned):
+        if vertex in self.cycle.between or not op.dtype.is_floating_point or self._is_mask(op):
             return False
         if any(user.op.kind is Kind.TAP for user in users) or not (
             op.varies or (op.range != ANY and len(op.shape) < 2)
@@ -184,7 +199,7 @@ class Chooser:
         if op.kind is not Kind.ACTIVATION or any(map(graph.is_named, forms)):
             return False
         of_state = any(each in self.inside or each in self.cycle.between for each in graph.graph.pred[vertex])
-        return self._scales(vertex) and (looks_like_gate(op) or not of_state)
+        return (self._scales(vertex) or vertex in self.written) and (looks_like_gate(op) or not of_state)
 
     def _add(self, vertex: Vertex) -> None:
         graph, node = self.graph, self.graph.first[vertex]
@@ -235,7 +250,7 @@ class Chooser:
 
     def _add_sequence(self, use: Use, cuts: Computed | Operand, cut: int, cut_axis: int) -> bool:
         tape, whole = self.tape, self.tape.parents[cut][0]
-        if (self.is_learned and not tape.ops[whole].learned) or not tape.ops[whole].dtype.is_floating_point:
+        if self._is_mask(tape.ops[whole]) or not tape.ops[whole].dtype.is_floating_point:
             return False
         chain: dict[tuple[int, ...], tuple[Candidate | None, bool]] = {(): (None, False)}
         for node, axis, path, same_values in upstream(tape, whole, cut_axis):

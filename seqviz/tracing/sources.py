@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from torch import Tensor
+
 from seqviz.tracing import flow
-from seqviz.tracing.columns import AllSteps, Column, PerStep
+from seqviz.tracing.columns import AllSteps, Column, ImpliedKeep, PerStep
 from seqviz.tracing.graph import Use
 from seqviz.tracing.operations import Kind
 from seqviz.tracing.steps import Steps, Vertex
@@ -59,14 +61,34 @@ class Sliced:
         node = cuts[-1]
         for index in self.path:
             node = steps.tape.parents[node][index]
-        indexes = [flow.coordinates(steps.tape, cut).get(self.cut_axis, 0) for cut in cuts]
+        indexes = list(_indexes(steps, self.cuts, self.cut_axis))
         stride = indexes[1] - indexes[0] if len(indexes) > 1 else 1
         while len(indexes) < len(steps):  # the first step had a branch of its own
             indexes.insert(0, max(indexes[0] - stride, 0))
         return AllSteps(node, self.axis, indexes)
 
 
-Source = Computed | Operand | Sliced
+@dataclass(frozen=True, eq=False)
+class Implied:
+    """Never a tensor: the number that a state is multiplied by at each step."""
+
+    keep: Tensor
+    state: Computed
+    entry: Operand
+
+    def column(self, steps: Steps) -> PerStep:
+        nodes: list[int | None] = [steps.tape.leaf(self.keep)] * len(steps)
+        return ImpliedKeep(nodes, self.state.column(steps).made_by, self.entry.column(steps).read_by, keep=self.keep)
+
+
+def _indexes(steps: Steps, cuts: Computed | Operand, axis: int) -> list[int]:
+    if (cuts, axis) not in steps.indexes:
+        nodes = cuts.column(steps).needs()
+        steps.indexes[cuts, axis] = [flow.coordinates(steps.tape, node).get(axis, 0) for node in nodes]
+    return steps.indexes[cuts, axis]
+
+
+Source = Computed | Operand | Sliced | Implied
 
 
 def upstream(

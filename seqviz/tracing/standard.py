@@ -13,9 +13,10 @@ from seqviz.tracing import flow
 from seqviz.tracing.calls import Call, Sweep
 from seqviz.tracing.frames import Place
 from seqviz.tracing.operations import Kind
+from seqviz.tracing.ops import Address
 from seqviz.tracing.passes import BatchPass, Handover, Placement, precise, stack_rows
 from seqviz.tracing.recurrence import Recurrence
-from seqviz.tracing.tape import Address, Changes, Tape
+from seqviz.tracing.tape import Changes, Tape
 
 
 def standard_layers(tape: Tape) -> list["StandardLayer"]:
@@ -147,7 +148,9 @@ class StandardLayer(Recurrence):
             x, lengths = (self._picked(values, row, call) for values in (call.sequences(), call.lengths()))
             states = [self._picked(each.transpose(0, 1), row, call) for each in call.by_sweep(call.initial)]
             initial = [each.transpose(0, 1) for each in states]
-            stretches.append(call.sweeps(x, initial, lengths, torch.full_like(lengths, start), where)[0])
+            stretches.append(
+                call.computed or call.sweeps(x, initial, lengths, torch.full_like(lengths, start), where)[0]
+            )
         join = partial(stack_rows, batch=self.batch if row is None else 1)
         return [
             Sweep(

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from torch import nn
+
 from seqviz.tracing import flow
 from seqviz.tracing.frames import Loop
 from seqviz.tracing.operations import Kind
-from seqviz.tracing.tape import Op, Tape
+from seqviz.tracing.ops import Op
+from seqviz.tracing.tape import Tape
 
 
 class Vertex(NamedTuple):
@@ -31,15 +34,17 @@ class LoopKinds:
         for loop in nested(tape.stack.loops):
             if len(loop.starts) > len(self.longest.setdefault(loop.key, loop).starts):
                 self.longest[loop.key] = loop
-        repeated = {key: loop.iterations()[-3:] for key, loop in self.longest.items() if len(loop.starts) > 1}
-        self.over_layers = {key for key, ranges in repeated.items() if self._changes_weights(ranges[-2:])}
+        repeated = {key: loop.iterations()[-4:] for key, loop in self.longest.items() if len(loop.starts) > 1}
+        self.over_layers = {key for key, ranges in repeated.items() if self._is_over_layers(self.longest[key], ranges)}
         repeated = {key: ranges for key, ranges in repeated.items() if key not in self.over_layers}
         self.fed = {key for key, ranges in repeated.items() if self._reads_new_data(self.longest[key], ranges)}
         self.carrying = {key for key, ranges in repeated.items() if self._carries(self.longest[key], ranges[-1])}
 
-    def _changes_weights(self, iterations: list[range]) -> bool:
-        one, other = map(self._weights, iterations)
-        return bool(one and other) and 2 * len(one & other) < min(len(one), len(other))
+    def _is_over_layers(self, loop: Loop, iterations: list[range]) -> bool:
+        if isinstance(loop.scope.module, nn.Sequential) and loop.scope.bytecode.is_library:
+            return True
+        one, other = [set(), set(), *filter(None, map(self._weights, iterations))][-2:]
+        return 2 * len(one & other) < min(len(one), len(other))
 
     def _weights(self, nodes: range) -> set[tuple[object, ...]]:
         """Parameters, and the plain tensors that are used as matrices. `weights[k]` is another for each k."""
@@ -104,6 +109,8 @@ class Steps:
             self.layouts.append(by_operations[operations])
         studied = {1, 2, len(self) - 1, *novel[:32], *(step + 1 for step in novel[:32])}
         self.studied = [*sorted(step for step in studied if 0 < step < len(self)), 0]  # the first is the least usual
+        self.indexes: dict[object, list[int]] = {}  # of the steps that each cut takes, once they are known
+        self._columns: dict[object, list[int | None]] = {}
         self._vertices: dict[int, dict[int, Vertex]] = {}
 
     def __len__(self) -> int:
@@ -114,11 +121,14 @@ class Steps:
 
     def column(self, vertices: tuple[Vertex, ...], which: int = -1) -> list[int | None]:
         """For each step, the last node, or the first, of the first of `vertices` that ran."""
-        offsets: dict[int, int | None] = {}
-        for layout in {id(layout): layout for layout in self.layouts}.values():
-            offsets[id(layout)] = next((layout[each][which] for each in vertices if each in layout), None)
-        pairs = ((nodes.start, offsets[id(layout)]) for nodes, layout in zip(self.ranges, self.layouts, strict=True))
-        return [None if offset is None else start + offset for start, offset in pairs]
+        if (vertices, which) not in self._columns:
+            layouts = {id(layout): layout for layout in self.layouts}
+            offsets = {
+                key: [layout[each][which] for each in vertices if each in layout] for key, layout in layouts.items()
+            }
+            pairs = zip(self.loop.starts, map(offsets.__getitem__, map(id, self.layouts)), strict=True)
+            self._columns[vertices, which] = [start + found[0] if found else None for start, found in pairs]
+        return list(self._columns[vertices, which])
 
     def step_of(self, node: int) -> int | None:
         """None for a node from outside the loop."""

@@ -4,19 +4,20 @@ from dataclasses import replace
 from itertools import product
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from seqviz.errors import InputError
 from seqviz.nets.anatomy import CellSpec, Memory, Share, spread
 from seqviz.tracing import flow
 from seqviz.tracing.columns import AllSteps, Column, PerStep
 from seqviz.tracing.handwritten import HandwrittenLayer, Stretch, signal_of
-from seqviz.tracing.ledger import alike, factors_of, shares
 from seqviz.tracing.operations import ANY, CUMULATIVE, Kind
+from seqviz.tracing.ops import Op
 from seqviz.tracing.passes import Placement
 from seqviz.tracing.signals import label, looks_like_gate
 from seqviz.tracing.steps import LoopKinds
-from seqviz.tracing.tape import Op, Tape
+from seqviz.tracing.tape import Tape
+from seqviz.tracing.update import alike, factors_of, shares
 
 
 def tapped_layers(kinds: LoopKinds, shown: list[HandwrittenLayer]) -> list[HandwrittenLayer]:
@@ -34,7 +35,7 @@ def tapped_layers(kinds: LoopKinds, shown: list[HandwrittenLayer]) -> list[Handw
         op = tape.ops[node]
         if op.kind is Kind.TAP and op not in claimed:
             layers = tuple(number for loop, number in tape.places[node] if loop.key in kinds.over_layers)
-            taps.setdefault((_owner(op), layers), {}).setdefault(op, []).append(node)
+            taps.setdefault((op.owner, layers), {}).setdefault(op, []).append(node)
     groups: list[tuple[object, int, dict[str, Column]]] = []
     for key, by_op in taps.items():
         for nodes in by_op.values():
@@ -43,11 +44,6 @@ def tapped_layers(kinds: LoopKinds, shown: list[HandwrittenLayer]) -> list[Handw
                 groups.append((key, steps, {}))
             groups[-1][2][name] = column
     return [_layer(tape, steps, columns) for _, steps, columns in groups]
-
-
-def _owner(op: Op) -> nn.Module | None:
-    assert op.position is not None
-    return next((scope.module for scope in reversed(op.position.scope.path()) if scope.module is not None), None)
 
 
 def _column(tape: Tape, nodes: list[int]) -> tuple[str, Column, int]:
@@ -78,7 +74,7 @@ def _layer(tape: Tape, steps: int, columns: dict[str, Column]) -> HandwrittenLay
     nodes = {name: column.needs()[-1] for name, column in columns.items()}
     gates = [name for name, node in nodes.items() if _is_gate(tape, node)]
     state = [*nodes, *(name for name in nodes if name not in gates)][-1]
-    owner = _owner(tape.ops[nodes[state]])
+    owner = tape.ops[nodes[state]].owner
     title = type(owner).__name__ if owner is not None else "taps"
     spec = CellSpec("custom", title, signals=(), output=state)
     layer = HandwrittenLayer(spec, owner, Stretch(tape, steps, columns, {}, state))

@@ -38,8 +38,27 @@ def _splits(tape: Tape, stretch: Recurrence, steps: Counter[object]) -> bool:
     return any(steps[stretch.kind] in shape and stretch.steps not in shape for shape in leading)
 
 
+def of_example(layers: list[Recurrence], example: int) -> list[Recurrence] | None:
+    """If the module reads its batch one sequence after another, the layers that read that one."""
+    inputs, kinds = layers[0].tape.inputs, Counter((layer.owner, layer.title) for layer in layers)
+    count = len(inputs[0]) if inputs and inputs[0].ndim > 1 else 0
+    if count < 2 or any(layer.batch > 1 for layer in layers) or any(calls % count for calls in kinds.values()):
+        return None
+    places = [layer.tape.places[layer.results(0)[0]] for layer in layers]
+    if not all(place and len(place[0][0].starts) == count for place in places):
+        return None
+    chosen = indices([example], count, "example")[0]
+    return [layer for layer, place in zip(layers, places, strict=True) if place[0][1] == chosen] or None
+
+
 def _takes_over(layer: Recurrence, states: list[int]) -> bool:
-    return flow.nearest(layer.tape, layer.first_states(), states.__contains__, min(states)) is not None
+    """Layers may share a cache that each writes its own part of. What one finds there is then still blank."""
+    tape, first = layer.tape, layer.first_states()
+    source = flow.nearest(tape, first, lambda node: node in states or tape.ops[node].name == "setitem", min(states))
+    if source is None or source in states:
+        return source is not None
+    is_blank = all(node in tape.values and tape.values[node].min() == tape.values[node].max() for node in first)
+    return not is_blank and flow.nearest(tape, first, states.__contains__, min(states)) is not None
 
 
 def lay_out(layers: Sequence[Recurrence], example: int | None, edits: Sequence[Clamp] = ()) -> list[Placement]:
