@@ -1,7 +1,6 @@
 """The player as a Streamlit component, and the control that saves what it shows."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -74,21 +73,24 @@ def _save_control(drawn: list[Trace]) -> None:
     if not menu.open:
         return
     traces, cursor = list(drawn), Cursor(**view.current().cursor)
+    name = safe_name(traces[0].name if len(traces) == 1 else "side-by-side")
+    tables = {f"every value ({suffix})": suffix for suffix in WRITERS if len(traces) == 1}
     with menu, st.container(width=400, gap="small"), friendly():
-        chosen = st.selectbox("A picture of", [*pictures.panel_names(traces), _ALL_HEATMAPS], key="save-panel")
-        panel = None if chosen == _ALL_HEATMAPS else chosen
-        svg = pictures.svg(traces, (), panel, cursor)
-        name = safe_name(traces[0].name if len(traces) == 1 else "side-by-side")
-        st.image(svg, width="stretch")
-        _buttons("This picture", f"{name}-{safe_name(chosen)}", documents.PICTURES, partial(documents.converted, svg))
-        whole = partial(documents.render, traces, panel=None, cursor=cursor)
-        _buttons("This view, to use offline", name, [".html"], whole)
-        if len(traces) == 1:
-            _buttons("Every value", name, list(WRITERS), whole)
+        choices = [*pictures.panel_names(traces), _ALL_HEATMAPS, *tables]
+        chosen = st.selectbox("A picture, or every value" if tables else "A picture", choices, key="save-what")
+        if chosen in tables:
+            _downloads(name, {tables[chosen]: documents.render(traces, tables[chosen], None, cursor)})
+        else:
+            svg = pictures.svg(traces, (), None if chosen == _ALL_HEATMAPS else chosen, cursor)
+            st.image(svg, width="stretch")
+            files = {suffix: documents.converted(svg, suffix) for suffix in documents.PICTURES}
+            _downloads(f"{name}-{safe_name(chosen)}", files)
+        st.caption("Or this whole view, to use offline")
+        _downloads(name, {".html": documents.render(traces, ".html", None, cursor)})
 
 
-def _buttons(caption: str, name: str, suffixes: Sequence[str], content: Callable[[str], bytes]) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-        st.caption(caption, width="stretch")
-        for suffix in suffixes:
-            st.download_button(suffix, partial(content, suffix), name + suffix, on_click="ignore")
+def _downloads(name: str, files: dict[str, bytes]) -> None:
+    """A file that is made at the click would be swept away as the page refreshes under a learning model."""
+    with st.container(horizontal=True):
+        for suffix, content in files.items():
+            st.download_button(suffix, content, name + suffix, icon=":material/download:", on_click="ignore")

@@ -137,7 +137,7 @@ def test_after_enter_the_keys_step_and_save_keeps_what_is_on_screen(visit):
     page.keyboard.press("ArrowDown")
     results = page.locator(".equations b").all_inner_texts()
     page.get_by_role("button", name="Save").click()
-    pick(page, "A picture of", "equations")
+    pick(page, "A picture", "equations")
     with page.expect_download() as download:
         page.get_by_role("button", name=".svg").click()
     texts = ["".join(text.itertext()) for text in ElementTree.parse(download.value.path()).iterfind(".//{*}text")]

@@ -83,8 +83,8 @@ class Chart {
     const all = widest <= room || turned;
     const needed = sparse ? widest + 14 : 40;
     const every = all ? 1 : [2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000].find((count) => count * room >= needed) ?? 5000;
-    const dates = steps.filter((_, index) => !tokens[index].includes(":")); // among times of day, these say most
-    const timed = sparse && !all && dates.length > 1 && dates.length < steps.length / 2;
+    const dates = steps.filter((_, index) => !/[:+]/.test(tokens[index])); // among times of day, these say most
+    const timed = sparse && !all && dates.length > 1 && tokens.some((token) => token.includes(":"));
     const stride = Math.ceil(needed / ((dates[1] - dates[0]) * room));
     const ticks = timed ? dates.filter((_, index) => index % stride === 0) : steps.filter((step) => (step + 1) % every === 0);
     return {

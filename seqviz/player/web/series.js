@@ -1,5 +1,7 @@
 // Lines under the cursor: the prediction, a forecast, the input's channels, and one unit's signals.
 
+const NAMES_WIDTH = 128; // of the channels' names; the prediction above leaves as much, so that their cursors line up
+
 function extentOf(values) {
   let [low, high] = [Infinity, -Infinity];
   for (const value of values) if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
@@ -47,23 +49,28 @@ function linesPanel(player, key, title, lines, source, cursor = () => ({})) {
   };
 }
 
+/** The steps, and after them those that are forecast. */
+function timeline({ labels, prediction }) {
+  const ahead = range(prediction?.forecast?.values.shape[1] ?? 0, 1).map((k) => `+${k}`);
+  return { labels: [...labels, ...ahead], to: labels.length + ahead.length };
+}
+
 function predictionPanel(player) {
-  const { prediction, labels } = player.data;
+  const { prediction, models } = player.data;
   if (!prediction) return null;
   const { title, domain, forecast } = prediction;
   const lines = prediction.lines.map((line) => ({
     ...line,
     points: Array.from(line.values.numbers, (y, step) => [line.places[step], y]),
   }));
-  if (!forecast) return linesPanel(player, "prediction", title, lines, { domain, whole: true });
+  const frame = { domain, whole: true, ...(models[0].channels.length > 0 && { left: NAMES_WIDTH }) };
+  if (!forecast) return linesPanel(player, "prediction", title, lines, frame);
   const horizon = forecast.values.shape[1];
   const ahead = { ...forecast, points: [] };
   const path = () => [lines[0].points[player.place], ...range(horizon).map((k) => [player.place + 1 + k, valueAt(forecast.values, player.place, k)])];
   const source = {
-    domain,
-    whole: true,
-    to: labels.length + horizon,
-    labels: [...labels, ...range(horizon, 1).map((k) => `+${k}`)],
+    ...frame,
+    ...timeline(player.data),
     values: (line) => (line === ahead ? path().slice(1) : line.points),
   };
   const cursor = () => ({ read: true, ahead: lineRows({ ...ahead, points: path() }, 0, Infinity) });
@@ -83,10 +90,10 @@ function channelsPanel(player, model) {
     const real = Array.from(numbers, (y, step) => [model.places[step], y]);
     return { name, colour: player.data.series[lane % 6], gaps: true, real, points: real.map(([x, y]) => [x, place(y)]) };
   });
-  const lanes = { extent: [0, channels.length], numbered: false, left: 2, whole: channels.length * model.tokens.length <= 4000 };
+  const lanes = { extent: [0, channels.length], numbered: false, left: NAMES_WIDTH, ...timeline(player.data), whole: channels.length * model.tokens.length <= 6000 };
   feedLines(player, chart, lines, { ...lanes, values: (line) => line.real });
   const readings = channels.map(() => el("b"));
-  const names = el("div", { class: "names" }, lines.map((line, lane) => el("div", {}, swatch(line, line.name), readings[lane])));
+  const names = el("div", { class: "names", style: `width:${NAMES_WIDTH}px` }, lines.map((line, lane) => el("div", {}, swatch({}, line.name), readings[lane])));
   return {
     node: el("figure", { class: "channels", "data-panel": "inputs", style: `--lanes:${channels.length}` },
       el("h3", {}, "Inputs ", faint("each on its own scale")), el("div", { class: "lanes" }, el("div", {}, names, chart.node))),
