@@ -20,8 +20,25 @@ SHAKESPEARE: dict[str, dict[str, Any]] = {
     "lstm": _SHAKESPEARE | {"hidden": 512, "epochs": 16, "dropout": 0.3, "input_dropout": 0.1},
 }
 SECOND_ROUND = {"epochs": 10, "rate": 0.004, "token_dropout": 0.03, "weight_decay": 0.35, "seed": 1}
-CODE: dict[str, Any] = {"hidden": 256, "embedding": 48, "max_length": 128, "epochs": 8, "rate": 0.008, "dropout": 0.05}
-WORDS: dict[str, Any] = {"hidden": 128, "vocabulary": 3_000, "epochs": 3, "rate": 0.008, "dropout": 0.1}
+CODE: dict[str, Any] = {
+    "batch_size": 32,
+    "hidden": 256,
+    "embedding": 48,
+    "max_length": 128,
+    "epochs": 8,
+    "rate": 0.008,
+    "dropout": 0.05,
+}
+WORDS: dict[str, Any] = {
+    "batch_size": 32,
+    "max_length": 32,
+    "gate_bias": "default",
+    "hidden": 128,
+    "vocabulary": 3_000,
+    "epochs": 3,
+    "rate": 0.008,
+    "dropout": 0.1,
+}
 
 LOOPS = "At temperature 0 it soon repeats a phrase over and over."
 SHAKESPEARE_NOTES = (

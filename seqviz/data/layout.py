@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 import pandas as pd
@@ -68,17 +68,24 @@ def find_table(rows: Iterable[Row], name: str, layout: Layout) -> Sheet:
     places = [at for at, title in enumerate(header) if title or (cells[at] != "").any()]
     names = distinct_names(header)
     cells = cells[places].set_axis([names[at] for at in places], axis=1)
-    not_data = {"the header again": (cells == [header[at] for at in places]).all(axis=1)}
-    if layout.numbers:
-        not_data |= {"units": _units(cells), "a total": _totals(cells)}
-    skipped = {"above the table": top} | {why: int(marked.sum()) for why, marked in not_data.items()}
+    repeated = cells.index[(cells == [header[at] for at in places]).all(axis=1)]
+    skipped = {"above the table": top, "the header again": len(repeated)}
     if overlong:
         skipped[f"more cells than the header has, first on line {overlong[0]}"] = len(overlong)
-    dropped = cells.index[pd.concat(not_data, axis=1).any(axis=1)].union(overlong)
     if layout.numbers and len(places) == 1 and len(cells) > 1:
         cells = cells.reindex(range(cells.index[0], cells.index[-1] + 1, _line_spacing(cells.index)), fill_value="")
-    cells = cells.drop(index=dropped, errors="ignore")
-    return Sheet(cells, {why: count for why, count in skipped.items() if count}, places=tuple(places))
+    cells = cells.drop(index=repeated.union(overlong), errors="ignore")
+    sheet = Sheet(cells, {why: count for why, count in skipped.items() if count}, places=tuple(places))
+    return without_units_and_totals(sheet) if layout.numbers else sheet
+
+
+def without_units_and_totals(sheet: Sheet) -> Sheet:
+    cells = sheet.cells
+    texts = cells.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
+    has_typed_values = cells.drop(columns=texts.columns).notna().any(axis=1)
+    units, totals = _units(texts) & ~has_typed_values, _totals(texts)
+    skipped = {why: int(marked.sum()) for why, marked in {"units": units, "a total": totals}.items() if marked.any()}
+    return replace(sheet, cells=cells[~(units | totals)], skipped=sheet.skipped | skipped)
 
 
 def _first_of_table(rows: list[list[str]], layout: Layout) -> int:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 import pandas as pd
 
 from seqviz.data.delimited import delimited_rows, find_separator
-from seqviz.data.layout import Layout, Sheet, distinct_names, find_table
+from seqviz.data.layout import Layout, Sheet, distinct_names, find_table, without_units_and_totals
 from seqviz.data.words import well_formed
 from seqviz.errors import InputError, lookup
 from seqviz.questions import Ambiguous, Question
@@ -57,7 +57,8 @@ def from_frame(frame: pd.DataFrame | pd.Series, *, numbers: bool = False) -> She
         frame = pd.concat([levels.reset_index(drop=True), frame.reset_index(drop=True)], axis=1)
     frame = frame.set_axis(range(1, len(frame) + 1))
     names = distinct_names([_text(name) for name in frame.columns])
-    return Sheet(pd.DataFrame({name: _column(frame.iloc[:, at], numbers) for at, name in enumerate(names)}))
+    sheet = Sheet(pd.DataFrame({name: _column(frame.iloc[:, at], numbers) for at, name in enumerate(names)}))
+    return without_units_and_totals(sheet) if numbers else sheet
 
 
 def _column(values: pd.Series, numbers: bool) -> pd.Series:
@@ -96,9 +97,9 @@ def _workbook(content: bytes, name: str, layout: Layout) -> Sheet:
     rows = enumerate(([_text(value) for value in row] for row in grid.to_numpy()), 1)
     sheet = replace(find_table(rows, name, layout), title=title)
     if layout.numbers:  # a cell that Excel holds as a number leaves no doubt about its decimal mark
-        for column, place in zip(sheet.cells, sheet.places, strict=True):
-            values = grid.iloc[sheet.cells.index - 1, place].set_axis(sheet.cells.index)
-            sheet.cells[column] = _column(values.mask(values == ""), numbers=True)
+        held = grid.iloc[sheet.cells.index - 1, list(sheet.places)].set_axis(sheet.cells.index)
+        columns = (_column(values.mask(values == ""), numbers=True) for _, values in held.items())
+        return replace(sheet, cells=pd.DataFrame(dict(zip(sheet.cells, columns, strict=True))))
     return sheet
 
 
@@ -123,5 +124,5 @@ def _json_lines(text: str, name: str, layout: Layout) -> Sheet:
             records[number] = {spellings.setdefault(_text(key).casefold(), _text(key)): cell for key, cell in fields}
     if not spellings:
         raise InputError(f"{name} is empty.")
-    cells = from_frame(pd.DataFrame(list(records.values()), dtype=object), numbers=layout.numbers).cells
-    return Sheet(cells.set_axis(list(records)))
+    sheet = from_frame(pd.DataFrame(list(records.values()), dtype=object), numbers=layout.numbers)
+    return replace(sheet, cells=sheet.cells.rename(index=dict(enumerate(records, 1))))

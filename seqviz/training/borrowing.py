@@ -14,7 +14,7 @@ from seqviz.training.baseline import token_classifier
 LENDER = "sentiment-lstm"
 MOST_ROWS = 5_000  # with more, a model learns good vectors of its own
 LEAST_KNOWN = 0.8  # the share of the tokens that the lender must know
-LEAD = 0.01  # in macro F1
+LEAD, ABOVE_CHANCE = 0.01, 0.12  # in macro F1
 FOLDS = 3
 
 
@@ -32,7 +32,8 @@ def with_vectors_if_better(corpus: Corpus) -> Corpus:
     texts = [ids[-200:] for ids in tokenizer.encode(rows["text"])]
     if not all(map(len, texts)) or (np.concatenate(texts) != tokenizer.unknown).mean() < LEAST_KNOWN:
         return corpus
-    if _lead_of_states(lender, texts, rows) < LEAD:
+    by_state, by_count = _cross_validated(lender, texts, rows)
+    if by_state < max(by_count + LEAD, 1 / rows["label"].nunique() + ABOVE_CHANCE):
         return corpus
     note = f"By default it borrows the word vectors of {LENDER}, which suit these rows."
     report = corpus.report and corpus.report.replace(notes=(*corpus.report.notes, note))
@@ -40,7 +41,8 @@ def with_vectors_if_better(corpus: Corpus) -> Corpus:
 
 
 @torch.no_grad()
-def _lead_of_states(lender: Model, texts: list[np.ndarray], rows: pd.DataFrame) -> float:
+def _cross_validated(lender: Model, texts: list[np.ndarray], rows: pd.DataFrame) -> tuple[float, float]:
+    """The macro F1 of a linear classifier on the lender's final states, and of one on token counts."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import StratifiedKFold, cross_val_score
 
@@ -52,4 +54,4 @@ def _lead_of_states(lender: Model, texts: list[np.ndarray], rows: pd.DataFrame) 
     labels = rows["label"].to_numpy(object)[order]
     by_state = cross_val_score(LogisticRegression(class_weight="balanced", max_iter=300), states, labels, **scoring)
     by_count = cross_val_score(token_classifier("balanced"), [texts[at].tolist() for at in order], labels, **scoring)
-    return float(by_state.mean() - by_count.mean())
+    return float(by_state.mean()), float(by_count.mean())

@@ -159,6 +159,8 @@ def test_titles_units_and_totals_are_counted_and_left_out():
     sheet = numbers(lines([("Meter 7",), ("when", "used"), ("", "kWh"), *days, ("Total", 190)]))
     assert sheet.cells.to_dict("list") == {"when": DAYS, "used": [str(n) for n in range(20)]}
     assert sheet.skipped == {"above the table": 1, "units": 1, "a total": 1}
+    table = pd.DataFrame([*days, ("Total", 190)], columns=["when", "used"])
+    assert from_frame(table, numbers=True).skipped == {"a total": 1}
     assert len(numbers(lines((f"{day}T00:00:00", 1.5) for day in DAYS)).cells) == 20
 
 
