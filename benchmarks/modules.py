@@ -1,6 +1,7 @@
-"""A trace of somebody's module, against that module's own forward pass without gradients."""
+"""A trace of somebody's module, against that module's own forward pass without gradients; and `monitor`."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from importlib.util import find_spec
 
@@ -9,8 +10,9 @@ from torch import Tensor, nn
 
 import seqviz
 from benchmarks.timing import by_turns, heading, row
+from seqviz.api.monitoring import monitor
 
-UNITS = 128
+UNITS, UPDATES = 128, 300
 
 
 class Looped(nn.Module):
@@ -58,8 +60,27 @@ def cases() -> Iterator[tuple[str, nn.Module, Tensor]]:
             yield "transformers' Mamba, 2 layers", MambaModel(config), torch.randint(100, (1, steps))
 
 
+def train(module: nn.Module, x: Tensor, watched: bool) -> None:
+    optimiser = torch.optim.Adam(module.parameters(), 1e-4)
+    with monitor(module) if watched else nullcontext():
+        for _ in range(UPDATES):
+            optimiser.zero_grad()
+            output = module(x)
+            (output[0] if isinstance(output, tuple) else output).square().mean().backward()
+            optimiser.step()
+
+
 if __name__ == "__main__":
     heading(f"Module, {UNITS} units", "Steps", "Forward (ms)", "Trace (ms)", "Ratio")
     for name, module, x in cases():
         forward, trace = by_turns(torch.no_grad()(partial(module.eval(), x)), partial(seqviz.trace, module, x))
         row(name, x.shape[1], 1000 * forward, 1000 * trace, trace / forward)
+
+    heading(f"{UPDATES} updates of 16 × 30 steps", "Plain (s)", "Monitored (s)", "Ratio")
+    for name, module in (
+        ("nn.LSTM", nn.LSTM(UNITS, UNITS, batch_first=True)),
+        ("LayerNorm GRU", Looped(LayerNormGRUCell())),
+    ):
+        run = partial(train, module, torch.randn(16, 30, UNITS))
+        plain, monitored = by_turns(partial(run, False), partial(run, True), rounds=3)
+        row(name, plain, monitored, monitored / plain)
