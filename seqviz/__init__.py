@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seqviz.api.loading import load
+    from seqviz.api.monitoring import monitor
     from seqviz.api.racing import compare
     from seqviz.api.tracing import trace
     from seqviz.api.training import evaluate, fine_tune, train
@@ -33,6 +34,7 @@ _HOMES = {
     "evaluate": "api.training",
     "explore": "ui.exploring",
     "load": "api.loading",
+    "monitor": "api.monitoring",
     "side_by_side": "player.comparison",
     "tap": "tracing.tape",
     "trace": "api.tracing",
@@ -50,6 +52,7 @@ __all__ = [
     "explore",
     "fine_tune",
     "load",
+    "monitor",
     "side_by_side",
     "tap",
     "trace",
