@@ -36,7 +36,7 @@ class ModelSubject(Subject):
         self.looks_ahead = a.looks_ahead and not a.decoder
         self.has_head = bool(a.outputs)
         self.reads_text = model.task.tokenizer is not None
-        self.ranks_outputs = a.window is None
+        self.ranks_outputs = model.task.metric != "mae"
         self.deletes_tokens = bool(a.tables) and not self.per_step
 
     @property

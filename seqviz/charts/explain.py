@@ -11,13 +11,22 @@ import numpy as np
 import pandas as pd
 
 from seqviz.charts import palette
+from seqviz.nets.anatomy import CellSpec
 from seqviz.tasks.writing import WORD_START
 
 HEIGHT = 380
-MOST_LABELS, MOST_BARS = 60, 48
+MOST_LABELS, MOST_BARS, FEW_POINTS = 60, 48, 30
 LETTER, LINE = 6.5, 11  # pixels: the width and height of a label's letter
 FLOOR = 1e-12  # of the largest gradient: a log scale needs a bottom
-LEGEND = alt.Legend(orient="top", title=None, labelLimit=260, symbolStrokeWidth=2.5, padding=0, offset=10)
+LEGEND = alt.Legend(
+    orient="top",
+    title=None,
+    labelLimit=260,
+    symbolStrokeWidth=2.5,
+    padding=0,
+    offset=10,
+    columns=alt.ExprRef("width < 420 ? 2 : 0"),
+)
 _VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
 
 
@@ -58,15 +67,17 @@ def token_axis(tokens: Sequence[str], steps: Sequence[int], most: int = MOST_LAB
         ticks = steps[:: math.ceil(len(steps) / 6)]
         return alt.Axis(title="step", values=ticks, labelExpr="format(datum.value + 1, ',d')", labelAngle=0, grid=False)
     room = f"width / {len(steps)}"  # pixels for each label, which only the browser knows
-    needed = LETTER * max(map(len, labels.values())) + 2
+    longest = max(map(len, labels.values()))
+    is_level = f"{room} >= {LETTER * longest + 2}" if longest > 1 else "true"
+    is_slanted = f"{room} >= {2 * LINE}"
     return alt.Axis(
         title=None,
         values=steps,
         labelExpr=f"{json.dumps(labels)}[datum.value]",
-        labelAngle=alt.ExprRef(
-            f"{room} >= {needed} || {needed <= 2 * LETTER:d} ? 0 : {room} >= {2 * LINE} ? -45 : -90"
-        ),
-        labelOverlap=alt.ExprRef(f"{room} < {LINE} ? 'greedy' : false"),
+        labelAngle=alt.ExprRef(f"{is_level} ? 0 : {is_slanted} ? -45 : -90"),
+        labelAlign=alt.ExprRef(f"{is_level} ? 'center' : 'right'"),
+        labelBaseline=alt.ExprRef(f"{is_level} ? 'top' : 'middle'"),
+        labelOverlap=alt.ExprRef(f"{room} < {LINE if longest > 1 else LETTER} ? 'greedy' : false"),
         labelFlush=False,
         labelLimit=110,
         grid=False,
@@ -96,32 +107,37 @@ def titled(text: str, subtitle: str = "") -> alt.Title:
     return alt.Title(wrapped, subtitle=textwrap.wrap(subtitle, 55) or alt.Undefined, subtitleColor=palette.MUTED)
 
 
-def gradient_lines(tables: Mapping[str, pd.DataFrame], cells: Mapping[str, str], tokens: Sequence[str]) -> alt.Chart:
-    """Tables from `over_layers` by model name, lined up at the first one's output."""
+def gradient_lines(
+    tables: Mapping[str, pd.DataFrame], cells: Mapping[str, CellSpec], tokens: Sequence[str]
+) -> alt.Chart:
+    """Tables from `over_layers` by model name, lined up at the first one's output. The memory's line is solid."""
     rows = pd.concat(tables, names=["model"]).reset_index("model")
     rows["step"] = next(iter(tables.values())).attrs["step"] - rows["distance"]
-    rows = rows[np.isfinite(rows["gradient"]) & (rows["gradient"] > FLOOR * rows["gradient"].max())]
+    memories = {name: cell.memory.state if cell.memory else cell.states[0] for name, cell in cells.items()}
+    rows["line"] = rows["signal"].where(rows["signal"] != rows["model"].map(memories), "memory")
+    others = sorted(set(rows["line"]) - {"memory"})
+    styles = zip(("Dashed", "Dotted", "Dash-dotted"), others, strict=False)
+    key = " ".join(["Solid: the state that is the memory.", *(f"{style}: {name}." for style, name in styles)])
+    dashes = alt.Scale(domain=["memory", *others], range=[list(dash) for dash in palette.DASHES])
     colours: list[str] = []
     for name in tables:  # a second model with the same cell takes a colour that is still free
-        wanted = (palette.cell_colour(cells[name]), *palette.SERIES[::-1])
+        wanted = (palette.cell_colour(cells[name].name), *palette.SERIES[::-1])
         colours.append(next((colour for colour in wanted if colour not in colours), palette.MUTED))
-    signals = sorted(set(rows["signal"]), key=lambda name: name != "hidden")
-    dashes = alt.Scale(domain=signals, range=[list(dash) for dash in palette.DASHES[: len(signals)]])
-    styles = ("Solid", "Dashed", "Dotted", "Dash-dotted")
-    key = " ".join(f"{style}: {name}." for style, name in zip(styles, signals, strict=False))
+
+    rows = rows[np.isfinite(rows["gradient"])]
+    rows = rows[rows["gradient"] > FLOOR * rows["gradient"].max()]
     steps = rows["step"] if len(rows) else pd.Series([0])
+    title = titled("A line that falls away from the output is a vanishing gradient", key if others else "")
     chart: alt.Chart = (
-        alt.Chart(
-            rows,
-            height=HEIGHT + 20,
-            title=titled("A line that falls away from the output is a vanishing gradient", key),
-        )
-        .mark_line(strokeWidth=2.2, point=alt.OverlayMarkDef(size=28 if steps.nunique() <= MOST_LABELS else 0))
+        alt.Chart(rows, height=HEIGHT + 20, title=title)
+        .mark_line(strokeWidth=2.2, point=alt.OverlayMarkDef(size=28 if steps.nunique() <= FEW_POINTS else 0))
         .encode(
             _across(tokens, steps),
             _log("gradient", "gradient, log scale", rows["gradient"], least=100),
             alt.Color("model:N", scale=alt.Scale(domain=list(tables), range=colours), legend=LEGEND),
-            alt.StrokeDash("signal:N", scale=dashes, legend=None),
+            alt.StrokeDash("line:N", scale=dashes, legend=None),
+            alt.Detail("signal:N"),
+            strokeOpacity=highlight(alt.datum.line == "memory", 1, 0.55),
             tooltip=["model:N", "signal:N", alt.Tooltip("distance:Q", title="steps back"), number("gradient")],
         )
     )
@@ -195,7 +211,9 @@ def before_and_after(
     scale = alt.Scale(domain=list(domain)) if domain else alt.Scale(zero=False)
     chart: alt.Chart = (
         alt.Chart(rows, height=190 if small else 260, title=titled(title))
-        .mark_line(strokeCap="round", strokeJoin="round", point=alt.OverlayMarkDef(size=14 if len(table) <= 40 else 0))
+        .mark_line(
+            strokeCap="round", strokeJoin="round", point=alt.OverlayMarkDef(size=14 if len(table) <= FEW_POINTS else 0)
+        )
         .encode(
             _across(tokens, table["step"], 22 if small else MOST_LABELS),
             alt.Y("value:Q", title=None, scale=scale, axis=numeric_axis(tickCount=3)),

@@ -131,7 +131,7 @@ def test_what_reach_says_of_the_gradient_is_what_it_draws(name):
         highest = line.groupby(line["distance"].abs())["gradient"].max()
         said = re.search(rf"\*\*{model}\*\* has fallen \*\*([\d,.]+)-fold", words)
         fall = highest.max() / highest.iloc[-1]
-        assert float(said[1].replace(",", "")) == pytest.approx(fall, rel=0.01) if said else fall < 10
+        assert float(said[1].replace(",", "")) == pytest.approx(fall, abs=0.51) if said else fall < 10
 
 
 def test_the_first_chart_shows_the_simple_rnn_fading_and_tells_of_its_start():

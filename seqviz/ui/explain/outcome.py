@@ -7,7 +7,7 @@ from seqviz import analysis
 from seqviz.analysis.whatif import ABSENT, align
 from seqviz.charts import explain as charts
 from seqviz.tracing.trace import Place, Trace
-from seqviz.ui.explain.scene import chart, quoted
+from seqviz.ui.explain.scene import chart, grid, quoted
 from seqviz.ui.text import plain
 
 MOST_TOLD = 3  # steps whose answer changed
@@ -22,14 +22,13 @@ def draw(before: Trace, after: Trace, place: Place, units: list[int] | None, hin
     else:
         st.caption(f"This model makes no prediction, so only its signals are compared. {hint}")
     changes, signals = analysis.changes(before, after, units=units, **place._asdict()), before.at(*place).cell.signals
-    columns = st.columns(2 if len(signals) == 4 else min(len(signals), 3))
-    for index, signal in enumerate(signals):
+    for signal, column in zip(signals, grid(len(signals), 2 if len(signals) == 4 else 3), strict=True):
         is_share = signal.range == (0, 1)
         over = "mean" if is_share else "mean size"
         if signal.name in changes.attrs["single"]:
             over = f"unit {units[0] if units else 0}"
         rows, domain = changes[changes["signal"] == signal.name], (0.0, 1.0) if is_share else None
-        with columns[index % len(columns)]:
+        with column:
             chart(charts.before_and_after(rows, labels, f"{signal.name}, {over}", domain, small=True))
 
 
@@ -52,8 +51,9 @@ def verdict(before: Trace, after: Trace, table: pd.DataFrame) -> str:
     turned = _turned(before, after, table)
     if not len(turned) or turned.index.tolist() == [table.index[-1]]:
         return f"At the end it {end}."
+    labels = timeline_labels(before, after)
     told = [
-        f"At {quoted(step.reads)} it said **{plain(step.said)}** and now says **{plain(step.says)}**."
+        f"At {quoted(labels[step.Index])} it said **{plain(step.said)}** and now says **{plain(step.says)}**."
         for step in turned[:MOST_TOLD].itertuples()
     ]
     if (more := len(turned) - MOST_TOLD) > 0:

@@ -9,6 +9,7 @@ import streamlit as st
 from seqviz import analysis
 from seqviz.analysis import LiveModule
 from seqviz.analysis.gradients import fading, over_layers
+from seqviz.analysis.subjects import as_subject
 from seqviz.analysis.target import answering_steps
 from seqviz.charts import explain as charts
 from seqviz.data.corpora.reviews import SAMPLES
@@ -59,8 +60,7 @@ def draw(scene: Scene) -> None:
                 others.remove(other)
                 st.caption(plain(f"{other.name} is left out. {error}"))
     curves = {name: over_layers(each) for name, each in tables.items()}
-    cells = {subject.name: subject.cells[subject.place()].name}
-    cells |= {other.name: other.network.architecture.recurrent[-1].cell for other in others}
+    cells = {each.name: each.cells[each.place()] for each in (subject, *map(as_subject, others))}
     chart(charts.gradient_lines(curves, cells, scene.reading.tokens))
     models = [model for model in (scene.model, *others) if isinstance(model, Model)]
     st.markdown(" ".join([_how_they_fade(curves), *_special_starts(models)]))
@@ -70,9 +70,7 @@ def _how_they_fade(curves: dict[str, pd.DataFrame]) -> str:
     """At the far end of each model's highest line, against its peak."""
     falls = {plain(name): fading(curve) for name, curve in curves.items()}
     told = [
-        f"**{name}** has vanished"
-        if fall > 1 / charts.FLOOR
-        else f"**{name}** has fallen **{charts.figure(fall)}-fold**"
+        f"**{name}** has vanished" if fall > 1 / charts.FLOOR else f"**{name}** has fallen **{fall:,.0f}-fold**"
         for name, fall in falls.items()
         if fall >= FALLS
     ]

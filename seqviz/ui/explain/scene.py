@@ -31,6 +31,11 @@ def row() -> Any:
     return st.container(horizontal=True, vertical_alignment="bottom", gap="small")
 
 
+def grid(count: int, across: int) -> list[Any]:
+    """Places for charts, row by row, so that they keep their order when a phone stacks them."""
+    return [column for _ in range(0, count, across) for column in st.columns(across)][:count]
+
+
 def chart(drawn: Any) -> None:
     titles = {"fontSize": 14, "fontWeight": 600, "offset": 8}
     st.altair_chart(drawn.properties(background="transparent").configure_title(**titles))

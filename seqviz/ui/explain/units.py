@@ -13,11 +13,10 @@ from seqviz.tracing.trace import Place
 from seqviz.ui import forms, view
 from seqviz.ui.explain import corpus, sources
 from seqviz.ui.explain.corpus import Scan
-from seqviz.ui.explain.scene import Scene, chart, row
+from seqviz.ui.explain.scene import Scene, chart, grid, row
 
 PARTS = {"contexts": "Where it fires", "saturation": "Gate saturation", "similar": "Similar passages"}
 SHOWN = 6  # passages in a list
-MOST_ACROSS = 4  # charts
 
 
 def draw(scene: Scene) -> None:
@@ -86,7 +85,6 @@ def _saturation(scan: Scan, place: Place, unit: int) -> None:
         "shut, and along the line a gate works as a switch."
     )
     gates = table["gate"].unique()
-    columns = st.columns(min(max(len(gates), 2), MOST_ACROSS))
-    for index, gate in enumerate(gates):
-        with columns[index % len(columns)]:
+    for gate, column in zip(gates, grid(len(gates), 3 if len(gates) > 2 else 2), strict=True):
+        with column:
             chart(charts.saturation_dots(table, gate, unit))

@@ -8,6 +8,8 @@ from seqviz.charts import explain as charts
 from seqviz.charts.explain import figure
 from seqviz.charts.explain_numbers import feature_bars, feature_map
 from seqviz.errors import InputError
+from seqviz.model import Model
+from seqviz.tasks.numeric import NumericTask
 from seqviz.ui.explain.scene import Scene, chart, counted, quoted, row
 from seqviz.ui.text import plain, progress_bar
 
@@ -32,7 +34,8 @@ def draw(scene: Scene) -> None:
     by_step = table.groupby("step")["integrated"].sum()
     scene.strip(step, steps, by_step, signed=True, active=range(len(by_step)))
     facts = table.attrs
-    blank = "every input at zero as the network reads it" if scene.subject.features else "blanks"
+    is_standardised = isinstance(scene.model, Model) and isinstance(scene.model.task, NumericTask)
+    blank = "average inputs" if is_standardised else "zeros" if scene.subject.features else "blanks"
     change = (
         f"The input takes {quoted(facts['output'])} from {figure(facts['blank'], 2)}, for {blank}, "
         f"to **{figure(facts['value'], 2)}** {scene.when(step)}."
