@@ -1,6 +1,7 @@
 """Which words, or which numbers, decided it? Two methods, since each can mislead alone."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -47,6 +48,7 @@ def attribution(
     target = Target.of(model, given, step, output, **options)
     if by != "step" and not target.subject.features:
         raise InputError(f"{target.subject.name} reads tokens, which have no features. Attribute it by step.")
+    target = replace(target, batch=target.subject.keeping_scale(target.batch))
     x = target.x
     progress("Integrating gradients", 0.0)
     integrated, blank = _integrate(target, x)

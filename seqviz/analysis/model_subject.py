@@ -58,6 +58,9 @@ class ModelSubject(Subject):
     def embed(self, batch: Batch) -> Tensor:
         return self.network.embed(batch.inputs).detach()
 
+    def keeping_scale(self, batch: Batch) -> Batch:
+        return batch._replace(scale_of=self.embed(batch)) if self.architecture.window else batch
+
     def answers(
         self, batch: Batch, at: Steps | None = None, *, x: Tensor | None = None, edits: Sequence[Clamp] = ()
     ) -> Tensor:

@@ -115,8 +115,12 @@ class Subject(ABC):
         inputs = batch.inputs[rows] if inputs is None else inputs
         handover = None if batch.handover is None else batch.handover[rows]
         if lengths is None:
-            return Batch(inputs, batch.lengths[rows], handover=handover)
+            return Batch(inputs, batch.lengths[rows], handover=handover, scale_of=batch.scale_of)
         return Batch(inputs[:, : int(lengths.max())], lengths, handover=handover)
+
+    def keeping_scale(self, batch: Batch) -> Batch:
+        """A batch of one whose input can be faded, without a normalisation of each window undoing that."""
+        return batch
 
     def chances(self, answers: Tensor) -> Tensor:
         """A classifier's answers as the probability of each class."""

@@ -83,6 +83,11 @@ class StepsFirst(m.Base):
         return self.head(out).view(-1, 2), state
 
 
+class LoopsOverFirstAxis(m.NeverUpdated):
+    def forward(self, x):
+        return super().forward(x.transpose(0, 1)).transpose(0, 1)
+
+
 class Noisy(m.Unpacked):
     def forward(self, x, lengths):
         return super().forward(x, lengths) + 0.1 * torch.randn(len(x), 2)
@@ -93,6 +98,7 @@ class Noisy(m.Unpacked):
     [
         (nn.LSTM(3, 12), numbers(20, 6)),
         (StepsFirst(), (ids(14, 8), (torch.zeros(1, 8, 12), torch.zeros(1, 8, 12)))),
+        (LoopsOverFirstAxis(), numbers(14, 8)),
         (Noisy(), padded(ids())),
         (m.Classifier(layer=nn.GRU, dropout=0.5, num_layers=2).train(), m.waves().expand(-1, -1, 3)),
         (m.Classifier(), numbers(1)),

@@ -112,6 +112,17 @@ def test_it_asks_which_of_several_outputs_is_the_answer():
     assert len(analysis.saturation(module, x)) == 3 * m.UNITS  # which needs no answer
 
 
+class WithStatic(m.Base):
+    def forward(self, static, series):
+        start = static.repeat(1, 3)[None]
+        return self.head(self.rnn(series[..., None].expand(-1, -1, 3), (start, start))[0][:, -1])
+
+
+def test_the_sequence_is_the_argument_that_the_recurrence_runs_along():
+    static, series = numbers(6, 4)[..., 0], numbers(6, 20)[..., 0]
+    assert len(analysis.attribution(WithStatic(), (static, series))) == 20
+
+
 def test_a_bare_layer_and_a_packed_batch():
     layer, (x, lengths) = nn.GRU(3, 4), padded(numbers())
     packed = pack_padded_sequence(x, lengths, batch_first=True)

@@ -17,7 +17,7 @@ PASSAGES = 5
 VANISHED = 1e-12  # of the largest gradient: far below what float32 can add to it
 VANISHED_SHARE = 0.1  # of the steps
 NEAR = 20  # steps before an answer that is due at each step, which is not expected to look further
-EXPLODED, LARGE = 1e3, 10.0  # times the gradient where the layer ended, and in itself
+EXPLODED, LARGE = 100.0, 10.0  # times the gradient where the layer ended, and in itself
 
 
 def gradient_flow(passages: Passages, progress: Progress) -> Iterator[Finding]:
@@ -105,7 +105,7 @@ def _exploding(subject: Subject, tables: list[pd.DataFrame]) -> Finding:
     if not (times >= EXPLODED and size >= LARGE):
         evidence = f"On its way back the answer's gradient is never larger than {size:.2g}."
         return Finding("Exploding gradient", False, evidence, remedy)
-    growth = f"grows {times:.1g}-fold, to {size:.2g}," if np.isfinite(size) else "becomes infinite or NaN"
+    growth = f"grows {times:.3g}-fold, to {size:.2g}," if np.isfinite(size) else "becomes infinite or NaN"
     evidence = f"In {subject.place_name(place)} the answer's gradient {growth} over {steps} steps back."
     lines = (r"init\.|\.(mul|fill|normal|uniform)_\(", r"randn\(", RECURRENT_LAYER)
     return Finding("Exploding gradient", True, evidence, with_line(remedy, subject, *lines), *place)

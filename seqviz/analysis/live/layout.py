@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -22,10 +23,14 @@ from seqviz.analysis.live.data import Item
 from seqviz.analysis.live.returned import candidates, tensors_in
 from seqviz.analysis.live.source import source_of
 from seqviz.errors import InputError
-from seqviz.tracing.isolation import Arguments, Function, call, copies, isolated, name_of
+from seqviz.tracing.isolation import Arguments, Function, call, copies, isolated, modules_of, name_of
 from seqviz.tracing.recording import Recording, record_module
 
+MOST_TRIED = 4  # arguments, as the sequence
 SMOOTHER = 0.7  # how much more alike neighbours along one axis must be, for it to be taken as time
+_STEPS_FIRST_IN_CODE = re.compile(
+    r"batch_first\s*=\s*False|^(seq\w*|T|time\w*|steps), *(batch\w*|B|N)\b.*=.*(shape|size)"
+)
 
 
 class Survey(NamedTuple):
@@ -43,17 +48,12 @@ def survey(
 ) -> Survey:
     """`size` is the number of examples in a batch, if a DataLoader says so."""
     values = flattened(item.arguments)[1]
-    sequence = _sequence_among(function, values)
-    arguments, returned = _small_call(function, item.arguments, sequence, names)
-    try:
-        recording, no_recurrence = record_module(function, *arguments), ""
-    except InputError as error:
-        recording, no_recurrence = None, str(error)
-    paths = candidates(returned, _final_states(recording))
-    small, whole = flattened(arguments)[1][sequence], values[sequence]
-    axes = BATCH_FIRST if isinstance(small, PackedSequence) else _axes_read(small, recording, batch_first)
-    result = Survey(Layout(sequence, axes), arguments, recording, no_recurrence, paths)
-    if axes != STEPS_FIRST:
+    tries = (_try(function, item.arguments, index, names, batch_first) for index in _sequences(function, values))
+    first = next(tries)
+    result, returned = next((each for each in chain([first], tries) if _has_its_steps(each[0], names)), first)
+    sequence, paths = result.layout.sequence, result.answer_paths
+    small, whole = flattened(result.arguments)[1][sequence], values[sequence]
+    if result.layout.axes != STEPS_FIRST:
         return result
 
     if batch_first is None:
@@ -65,6 +65,7 @@ def survey(
             _by_sizes(small, answer.shape[:2]) if isinstance(answer, Tensor) else None,
             False if _says_steps_first(function) else None,
             _by_smoothness(whole),
+            None if _could_be_an_oversight(function) else False,
         ]
         batch_first = next((sign for sign in signs if sign is not None), None)
     if batch_first:
@@ -72,8 +73,29 @@ def survey(
     return result._replace(unsure=batch_first is None and whole.shape[1] > 1)
 
 
-def _sequence_among(function: Function, values: list[object]) -> int:
-    """The first argument that is packed, or that has steps and is no mask. Static features have fewer axes."""
+def _try(
+    function: Function, whole: Arguments, sequence: int, names: Mapping[str, str], batch_first: bool | None
+) -> tuple[Survey, object]:
+    """With one of the arguments taken as the sequence. Also gives what the small call returned."""
+    arguments, returned = _small_call(function, whole, sequence, names)
+    try:
+        recording, no_recurrence = record_module(function, *arguments), ""
+    except InputError as error:
+        recording, no_recurrence = None, str(error)
+    small = flattened(arguments)[1][sequence]
+    axes = BATCH_FIRST if isinstance(small, PackedSequence) else _axes_read(small, recording, batch_first)
+    paths = candidates(returned, _final_states(recording))
+    return Survey(Layout(sequence, axes), arguments, recording, no_recurrence, paths), returned
+
+
+def _has_its_steps(survey: Survey, names: Mapping[str, str]) -> bool:
+    """Whether the first recurrent layer read as many steps as the sequence has."""
+    small = Call.of(survey.arguments, survey.layout, names)
+    return not survey.recording or survey.recording.passes[0].steps in (small.inputs.shape[1], int(small.lengths.max()))
+
+
+def _sequences(function: Function, values: list[object]) -> list[int]:
+    """The arguments that could be the sequence, likeliest first: static features have fewer axes."""
 
     def rank(value: object) -> int:
         if isinstance(value, PackedSequence):
@@ -85,7 +107,7 @@ def _sequence_among(function: Function, values: list[object]) -> int:
     ranks = [rank(value) for value in values]
     if not any(ranks):
         raise InputError(f"None of the arguments for {name_of(function)} is a sequence. Give it as a tensor.")
-    return ranks.index(max(ranks))
+    return sorted((index for index, rank in enumerate(ranks) if rank), key=lambda index: -ranks[index])[:MOST_TRIED]
 
 
 def _small_call(
@@ -144,9 +166,14 @@ def _by_sizes(sequence: Tensor, sizes: "torch.Size | list[int]") -> bool | None:
 
 
 def _says_steps_first(function: Function) -> bool:
-    if getattr(function, "batch_first", None) is False or isinstance(function, torch.nn.RNNCellBase):
+    if getattr(function, "batch_first", None) is False:
         return True
-    return any(re.search(r"batch_first\s*=\s*False", line.text) for line in source_of(function))
+    return any(_STEPS_FIRST_IN_CODE.search(line.text.split("#")[0]) for line in source_of(function))
+
+
+def _could_be_an_oversight(function: Function) -> bool:
+    """PyTorch's layers take steps first unless told otherwise. Whoever wrote a loop chose its axis."""
+    return any(isinstance(module, torch.nn.RNNBase) and not module.batch_first for module in modules_of(function))
 
 
 def _by_smoothness(sequence: Tensor) -> bool | None:

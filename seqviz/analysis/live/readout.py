@@ -27,10 +27,11 @@ def readout(subject: Subject, batch: Batch, edits: Sequence[Clamp], steps: int) 
             batch, (torch.zeros(length, dtype=torch.int64), torch.arange(length)), edits=edits
         )
     else:
-        values[min(length, steps) - 1] = subject.answers(batch, edits=edits)[0]
-        with suppress(InputError):  # it takes no shorter input
-            _fill_prefixes(subject, batch, edits, values[: min(length, steps)])
-    table, last = values[:steps].numpy(), values[min(length, steps) - 1]
+        values[steps - 1] = subject.answers(batch, edits=edits)[0]
+        if steps <= length and (steps == length or not subject.features):  # its steps are the input's
+            with suppress(InputError):  # it takes no shorter input
+                _fill_prefixes(subject, batch, edits, values[:steps])
+    table, last = values[:steps].numpy(), values[min(length, steps) - 1 if subject.per_step else steps - 1]
     shown = last.nan_to_num().argsort(descending=True, stable=True)[:CHOICES].tolist()
     best = [None if np.isnan(row).any() else int(row.argmax()) for row in table]
     first = table[:, shown[0]]
