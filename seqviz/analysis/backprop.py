@@ -54,7 +54,7 @@ class _WithProduct(Weights):
     product: Any = None
 
     def U(self, h: Tensor) -> Tensor:
-        return self.product  # type: ignore[no-any-return]
+        return self.product
 
 
 class _UnitWise(torch.autograd.Function):

@@ -115,6 +115,12 @@ def excerpt(pieces: list[str], step: int, span: int = 1, context: int = 70) -> d
     return {key: "".join(part) for key, part in parts.items()} | {"pieces": pieces[start:stop], "focus": step - start}
 
 
-def numbered_pieces(names: Any) -> list[str]:
+def as_shown(names: list[str]) -> list[str]:
+    """Steps that have only their number count from 0 in Python, and from 1 for a reader."""
+    numbers = [str(step) for step in range(len(names) + 1)]
+    return numbers[1:] if names == numbers[:-1] else names
+
+
+def numbered_pieces(names: list[str]) -> list[str]:
     """For steps that are times or numbers, not text."""
-    return [f" {name} ·" for name in names]
+    return [f" {name} ·" for name in as_shown(names)]

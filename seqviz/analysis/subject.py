@@ -118,6 +118,10 @@ class Subject(ABC):
             return Batch(inputs, batch.lengths[rows], handover=handover, scale_of=batch.scale_of)
         return Batch(inputs[:, : int(lengths.max())], lengths, handover=handover)
 
+    def last_reset(self, batch: Batch) -> int:
+        """For a batch of one, the last step at which it starts its state afresh."""
+        return 0
+
     def keeping_scale(self, batch: Batch) -> Batch:
         """A batch of one whose input can be faded, without a normalisation of each window undoing that."""
         return batch

@@ -78,7 +78,9 @@ def _shown(passages: Passages, hit: dict[str, Any], span: int = 1) -> dict[str, 
     """A hit with the text around it, as far as its layer read."""
     first, values = hit["first"], hit["values"]
     pieces = passages.pieces(hit["passage"])
-    pieces += numbered_pieces(range(len(pieces), first + len(values)))  # such as the steps of a module's decoder
+    pieces += numbered_pieces([str(at) for at in range(first + len(values))])[
+        len(pieces) :
+    ]  # such as the steps of a module's decoder
     around = excerpt(pieces[first : first + len(values)], hit["step"] - first, span)
     start = hit["step"] - first - around["focus"]
     shown = values[start : start + len(around["pieces"])].tolist()

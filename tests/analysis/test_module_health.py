@@ -88,6 +88,14 @@ class LoopsOverFirstAxis(m.NeverUpdated):
         return super().forward(x.transpose(0, 1)).transpose(0, 1)
 
 
+class Episodes(m.Cells):
+    def forward(self, x, done):
+        h = torch.zeros(len(x), m.UNITS)
+        for step in range(x.shape[1]):
+            h = self.cell(x[:, step], h * ~done[:, step, None])
+        return self.head(h)
+
+
 class Noisy(m.Unpacked):
     def forward(self, x, lengths):
         return super().forward(x, lengths) + 0.1 * torch.randn(len(x), 2)
@@ -99,6 +107,7 @@ class Noisy(m.Unpacked):
         (nn.LSTM(3, 12), numbers(20, 6)),
         (StepsFirst(), (ids(14, 8), (torch.zeros(1, 8, 12), torch.zeros(1, 8, 12)))),
         (LoopsOverFirstAxis(), numbers(14, 8)),
+        (Episodes(False), (numbers(), torch.arange(14).expand(8, -1) == 6)),
         (Noisy(), padded(ids())),
         (m.Classifier(layer=nn.GRU, dropout=0.5, num_layers=2).train(), m.waves().expand(-1, -1, 3)),
         (m.Classifier(), numbers(1)),

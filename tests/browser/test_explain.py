@@ -44,6 +44,18 @@ def test_a_mistake_in_a_persons_file_opens_in_the_explorer(visit):
     expect(page.locator(".st-key-ask input")).to_have_value("a wonderful delight")
 
 
+def test_an_edit_survives_back_and_a_reload_and_shows_in_the_explorer(visit):
+    page = open_view(visit, "what-if")
+    pick(page, "Gate", "input")
+    page.get_by_role("button", name="Open in Explore").click()
+    expect(page.get_by_text("input held at 0 in every unit at “bad”")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("heading", name="What if?")).to_be_visible()
+    page.reload()
+    page.get_by_role("button", name="Undo").click()
+    expect(page).not_to_have_url(re.compile("edit="))
+
+
 def test_each_chart_is_drawn(visit):
     page = open_view(visit, "reach")
     for view in ("reach", "memory", "words", "what-if", "search", "path", "mistakes"):

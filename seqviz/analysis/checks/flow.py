@@ -25,9 +25,10 @@ def gradient_flow(passages: Passages, progress: Progress) -> Iterator[Finding]:
     for row in range(len(few)):
         progress("Following gradients back", row / len(few))
         try:
-            tables.append(_by_place(gradients(subject, few.reading(row))))
+            table = gradients(subject, reading := few.reading(row))
         except InputError:  # it overflows, has no recurrence or cannot be differentiated
             return
+        tables.append(_by_place(table).loc[subject.last_reset(reading.batch) :])
     tables = [table for table in tables if len(table) > 2 and table.fillna(1).to_numpy().any()]
     if tables:
         yield from _read_too_early(subject, tables)

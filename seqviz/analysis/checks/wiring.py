@@ -56,11 +56,11 @@ def _leak(subject: LiveModule, experiment: Experiment) -> Finding:
     for altered in dict.fromkeys([0, count // 2, count - 1]):
         is_altered = torch.arange(count) == altered
         change = experiment.change(experiment.scrambled(is_altered[:, None])).reshape(count, -1).amax(1)
-        size, other = change.masked_fill(is_altered, 0).max(0)
-        worst = max(worst, (float(size), altered, int(other)))
+        others = change.masked_fill(is_altered, 0)
+        worst = max(worst, (float(others.max()), altered, int(others.argmax())))
     size, altered, other = worst
     remedy = "Give the recurrent layer batch_first=True, or transpose its input."
-    lines = (_WITHOUT_BATCH_FIRST, r"\bfor\b.*\bin\b")
+    lines: tuple[str, ...] = (_WITHOUT_BATCH_FIRST, r"\bfor\b.*\bin\b")
     if subject.survey.crossed:
         evidence = "Its recurrence runs along the first axis, from one example to the next."
     elif subject.survey.unsure:
@@ -75,7 +75,7 @@ def _leak(subject: LiveModule, experiment: Experiment) -> Finding:
             "Swap axes with transpose or permute, never with view or reshape; join the two directions with cat; "
             "and take no mean, softmax or normalisation over the batch."
         )
-        lines = (r"\.(view|reshape)\(", r"dim\s*=\s*0|\(0[,)]|, 0\)|\(0, ", r"\.(mean|std|max)\(\)|[bB]atch_?[nN]orm")  # type: ignore[assignment]
+        lines = (r"\.(view|reshape)\(", r"dim\s*=\s*0|\(0[,)]|, 0\)|\(0, ", r"\.(mean|std|max)\(\)|[bB]atch_?[nN]orm")
     else:
         return Finding(LEAK, False, "Changing one example changes the answer for no other.", remedy)
     if size > experiment.tolerance:
@@ -114,7 +114,7 @@ def _flat(returned: object) -> Tensor:
 
 def _attributes(subject: LiveModule) -> dict[str, Tensor]:
     """The numbers that it holds on itself, apart from its weights."""
-    held = {}
+    held: dict[str, Tensor] = {}
     for owner in (*modules_of(subject.function), getattr(subject.function, "__self__", None)):
         values = getattr(owner, "__dict__", {}) | getattr(owner, "_buffers", {})
         held |= {

@@ -82,7 +82,7 @@ class LiveModule(Subject):
         step = self.runner.small.inputs[0, 0]
         self.features = named(features, step.numel(), "feature", "features") if step.is_floating_point() else ()
         self.reads_text = encode is not None or not self.features
-        numbered = (f"example {number + 1}" for number in range(min(len(self.examples), MOST_SAMPLES)))
+        numbered = (f"example {number}" for number in range(min(len(self.examples), MOST_SAMPLES)))
         self.samples = tuple(dict.fromkeys(self.examples.texts[:MOST_SAMPLES] or numbered))
         if needs_answers:
             self.output_names  # noqa: B018  # asks now, if it has to
@@ -147,11 +147,11 @@ class LiveModule(Subject):
         """A text, one of `samples`, or a batch, from which `example` picks. By default the batch is its own."""
         if isinstance(value, str) and self.encode is None:
             number = value.removeprefix("example ")
-            if not number.isdecimal() or not 1 <= int(number) <= len(self.examples):
+            if not number.isdecimal() or int(number) >= len(self.examples):
                 raise InputError(
-                    f"{self.name} was given no `encode`, so it reads only examples 1 to {len(self.examples)}."
+                    f"{self.name} was given no `encode`, so it reads only examples 0 to {len(self.examples) - 1}."
                 )
-            value, example = None, int(number) - 1
+            value, example = None, int(number)
         if value is None:
             call, row, text = self.examples.at(indices([example], len(self.examples), "example")[0])
         else:
@@ -195,6 +195,11 @@ class LiveModule(Subject):
         with suppress(InputError):  # it has no answers, or several
             trace = replace(trace, readout=readout(self, reading.batch, edits, steps))
         return trace
+
+    def last_reset(self, batch: Batch) -> int:
+        [(planned, _)] = self.runner.plans(batch)
+        passes = self.runner.record(planned).trace(int(planned.wanted[0])).passes
+        return max((each.start + step for each in passes for step in each.resets), default=0)
 
     def embed(self, batch: Batch) -> Tensor:
         if self.features:

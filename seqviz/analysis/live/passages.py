@@ -85,7 +85,7 @@ class ModulePassages(Passages):
 
     def text(self, passage: int) -> str:
         number = int(self.numbers[passage])
-        return self.subject.examples.at(number)[2] or f"example {number + 1}"
+        return self.subject.examples.at(number)[2] or f"example {number}"
 
 
 def _is_binary(targets: Tensor | None) -> bool:

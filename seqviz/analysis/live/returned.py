@@ -81,6 +81,9 @@ class Shape(NamedTuple):
         """(count, outputs), or with an answer at each step (count, steps, outputs)."""
         if isinstance(answers, PackedSequence):
             return pad_packed_sequence(answers, True, total_length=steps)[0].reshape(count, steps, -1)
+        return self._from_tensor(answers, count, steps)
+
+    def _from_tensor(self, answers: Tensor, count: int, steps: int) -> Tensor:
         if self.merged:
             answers = answers.unflatten(0, (count, -1) if self.axes == BATCH_FIRST else (-1, count))
         if self.axes.steps is None:

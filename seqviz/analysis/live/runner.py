@@ -152,7 +152,7 @@ class Runner:
     def _with_embeddings(self, planned: Planned, replacements: list[Tensor] | None = None) -> tuple[Any, Embeddings]:
         def sequence(arguments: Arguments) -> Tensor:
             value = flattened(arguments)[1][planned.call.layout.sequence]
-            return value.data if isinstance(value, PackedSequence) else value  # type: ignore[no-any-return]
+            return value.data if isinstance(value, PackedSequence) else value
 
         arguments, ids = planned.arguments(), planned.inputs
         places = sequence(planned.arguments(torch.arange(ids.numel()).view(ids.shape)))

@@ -1,6 +1,7 @@
 """How far back does it look?"""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,8 @@ def with_long_example(model: Model | LiveModule) -> Model | LiveModule:
 
 def draw(scene: Scene) -> None:
     subject = scene.subject
-    pin = {"text": scene.text} if scene.text == LONG_REVIEW else {}  # a step in this view's own example takes it along
+    # A step in this view's own example has to take that example along.
+    pin: dict[str, Any] = {"text": scene.text} if scene.text == LONG_REVIEW else {}
     with row():
         steps, step, output = scene.output()
         others = _overlaid(scene)

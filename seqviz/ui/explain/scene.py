@@ -1,7 +1,7 @@
 """What every view is drawn from, and the controls that they share: step, layer, unit, output."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import streamlit as st
 from numpy.typing import ArrayLike
 
 from seqviz import analysis
+from seqviz.analysis.passages import as_shown
 from seqviz.analysis.subject import Subject
 from seqviz.analysis.subjects import as_subject
 from seqviz.analysis.target import answering_steps
@@ -64,7 +65,8 @@ class Scene:
     @cached_property
     def reading(self) -> Reading:
         key = (self.model, self.text, *self.options.items())
-        return cached(self.workspace, key, lambda: self.subject.read(self.text, **self.options))
+        reading = cached(self.workspace, key, lambda: self.subject.read(self.text, **self.options))
+        return replace(reading, tokens=as_shown(reading.tokens)) if self.subject.features else reading
 
     @cached_property
     def trace(self) -> Trace:
@@ -134,7 +136,7 @@ class Scene:
         """A choice of layer and direction, if there is more than one. By default it is the view's."""
         subject, now = self.subject, view.current()
         if place not in subject.cells:
-            layer = now.layer if now.layer in range(len(subject.layers)) else -1
+            layer = now.layer if now.layer is not None and now.layer < len(subject.layers) else -1
             place = subject.place(layer)
             place = next((other for other in subject.cells if other == (place.layer, now.direction)), place)
         assert place is not None

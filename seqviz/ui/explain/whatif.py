@@ -68,11 +68,11 @@ def draw(scene: Scene) -> None:
             kind = controls.choose("Edit", "kind", [kind for kind in offered if offered[kind]])
         steps = range(typed[0], typed[-1] + 1) if kind == SWAP else steps
         step = controls.among("step", steps, scene.step(steps, steps[len(steps) * 2 // 3]))
+        text, clamps = None, list[Clamp]()
         if kind == SWAP:
-            clamps, text, label = [], *_swap(scene, controls, step)
+            text, label = _swap(scene, controls, step)
         else:
             clamps, label = _clamps(scene, controls, kind, layer_pass, step)
-            text = None
     settled = controls.values | {"kind": kind, "step": step, "layer": scene.subject.place_name(place)}
     edit = Edit.of(clamps, label, text, settled)
     if kept:
