@@ -38,4 +38,5 @@ def test_every_view_of_a_notebook_steps_by_itself(browser, tmp_path):
                 page.keyboard.press("ArrowRight")
         for view, count in zip(views, ("step 2 of 20", "step 3 of 14", "step 4 of 14"), strict=True):
             expect(view.locator(".count")).to_have_text(count)
+        assert [url for url in page.problems if url.startswith("http") and not url.startswith(lab.url)] == []
         page.context.close()
