@@ -11,6 +11,7 @@ from tests.browser.driver import Server, chromium, open_page, settled
 with tempfile.TemporaryDirectory() as home, Server(home) as server, chromium() as browser:
     page, frames = open_page(browser, f"{server.url}/?step=0"), []
     page.locator(".heatmap image").first.wait_for()
+    page.get_by_role("button", name="No thanks").click()
     settled(page)
     for _ in range(page.locator(".column").count()):
         page.wait_for_timeout(400)

@@ -116,6 +116,7 @@ def _difference(first: Trace, other: Trace) -> Trace | None:
     return Trace(tokens, first.layers, passes, name, readout=_readout(first, other, steps), notes=tuple(notes))
 
 
+@np.errstate(all="ignore")  # a diverged model is drawn with its infinities
 def _pass_difference(first: Pass, other: Pass) -> Pass | None:
     steps = min(first.steps, other.steps)
     changes = {

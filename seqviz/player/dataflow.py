@@ -38,7 +38,7 @@ def dataflow(cell: CellSpec, reads: dict[str, list[str]]) -> str:
         y = 4 + _HALF + index * PITCH
         for stop in row:
             lines += [_line(parent, stop, y, kinds.get(parent.name)) for parent in stop.parents]
-            if stop.title and stop.name == "x":
+            if stop.title and stop.name == "x" and "x" not in kinds:
                 boxes.append(shapes.input_label(stop.x, y + _HALF - 8, "middle"))
             elif stop.title:
                 boxes.append(shapes.node(stop.x, y, stop.title, stop.name, kinds.get(stop.name, "state"), stop.width))

@@ -121,7 +121,7 @@ def _work_out(equation: Equation, grids: Mapping[str, np.ndarray], place: tuple[
 
 
 def _parsed(printed: str) -> float:
-    return float(printed.replace("−", "-").replace("∞", "inf"))
+    return float(printed.replace("−", "-").replace("∞", "inf").replace("–", "nan"))
 
 
 def _evaluate(tree: Tree, values: Mapping[str, float]) -> float:

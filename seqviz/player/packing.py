@@ -14,8 +14,10 @@ def pack(data: dict[str, Any]) -> bytes:
     blocks: list[bytes] = []
     offset = 0
 
-    def pointer(array: np.ndarray) -> dict[str, Any]:
+    def pointer(array: np.ndarray | np.generic) -> Any:
         nonlocal offset
+        if isinstance(array, np.generic):
+            return array.item()
         dtype, start = "<i2" if array.dtype == np.int16 else "<f4", offset
         blocks.append(_padded(np.asarray(array, dtype).tobytes()))
         offset += len(blocks[-1])

@@ -35,6 +35,7 @@ def packed(traces: Sequence[Trace], differences: Sequence[Trace] = (), **options
     return pack(payload(traces, differences) | {"options": options})
 
 
+@np.errstate(all="ignore")  # a diverged model is drawn with its infinities
 def payload(traces: Sequence[Trace], differences: Sequence[Trace] = ()) -> dict[str, Any]:
     """One trace is drawn with its cell and equations; several, side by side under one cursor.
 

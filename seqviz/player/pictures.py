@@ -41,6 +41,7 @@ def checked_panel(traces: Sequence[Trace], panel: str) -> str:
     return panel if panel in names.values() else lookup(names, panel, "panel")
 
 
+@np.errstate(all="ignore")  # a diverged model is drawn with its infinities
 def svg(traces: Sequence[Trace], differences: Sequence[Trace], panel: str | None, cursor: Cursor) -> str:
     data = payload(traces, differences)
     panel = panel and checked_panel(traces, panel)

@@ -105,9 +105,7 @@ def scale_limit(signal: Signal, values: np.ndarray) -> float:
     if math.isfinite(bound := max(map(abs, signal.range))):
         return bound
     largest, high = _largest_and_high(values)
-    if largest > 1:
-        return max(1, math.ceil(high))
-    return 1 if largest > 0.25 else tight_limit(values)
+    return max(1, math.ceil(high)) if largest > 0.25 and high < 100 else tight_limit(values)
 
 
 def tight_limit(values: np.ndarray) -> float:

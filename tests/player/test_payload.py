@@ -128,3 +128,10 @@ def test_a_value_costs_a_few_bytes_and_too_many_are_refused(monkeypatch):
 @pytest.mark.parametrize("build", [stepping.heatmap, stepping.lines])
 def test_the_charts_are_valid_vega_lite(build):
     assert isinstance(alt.Chart.from_dict(build()), alt.LayerChart)
+
+
+def test_compared_forecasters_are_drawn_against_the_series():
+    model = seqviz.load("demand-gru")
+    trace = model.trace(model.card.samples[0])
+    lines = payload([trace, trace])["prediction"]["lines"]
+    assert any(np.array_equal(line["values"], trace.channels["rides"]) for line in lines)

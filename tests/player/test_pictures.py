@@ -94,3 +94,9 @@ def test_a_trace_is_saved_over_an_earlier_one_but_not_over_another_file(tmp_path
     (tmp_path / f"thesis{suffix}").write_text("mine", "utf-8")
     with pytest.raises(seqviz.InputError, match="left as it is"):
         hand_written().save(tmp_path / f"thesis{suffix}")
+
+
+def test_a_model_that_overflows_is_drawn_with_its_infinities(drawn):
+    model = classifier(cell="rnn", activation="relu")
+    model.network.weights(0)["weight_hh"].fill_(1e6)
+    assert texts(drawn(model.trace("not bad " * 8), panel="equations"))[-1] == "= ∞"

@@ -6,6 +6,7 @@ function reader(pass, step, unit, column) {
   return function read(name) {
     if (Object.hasOwn(pass.values, name)) return valueAt(pass.values[name], step, unit, column);
     if (name.startsWith("!")) return 1 - read(name.slice(1));
+    if (!name.endsWith(".prev")) return null;
     const state = name.slice(0, -".prev".length);
     const first = before < 0 || before >= pass.steps;
     return valueAt(pass.values[first ? `${state}.first` : state], before, unit, column);

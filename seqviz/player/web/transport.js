@@ -80,7 +80,7 @@ function transport(player) {
       const pressable = target.matches?.("button, a, summary") && !(inside && target.closest(".buttons"));
       const keys = { ArrowLeft: actions.back, ArrowRight: actions.next, " ": !pressable && actions.play };
       const near = { Home: actions.first, End: actions.last, ArrowUp: () => follow(-1), ArrowDown: () => follow(1) };
-      const action = { ...keys, ...(inside && near), p: player.presenter.toggle, ...player.presenter.keys(), ...player.tour.keys() }[event.key];
+      const action = { ...keys, ...(inside && near), p: player.presenter.toggle, P: player.presenter.toggle, ...player.presenter.keys(), ...player.tour.keys() }[event.key];
       if (!action) return;
       event.preventDefault();
       action();
