@@ -60,6 +60,9 @@ class Names(Writer):
         parts = split(rows[~rare].rename(columns={"name": "text"}), by="category")
         train, validation, test = (part.rename(columns={"text": "name"}) for part in parts)
         validation, test = (part[part["category"].isin(train["category"])] for part in (validation, test))
+        skipped["a category whose names all come in others too"] = int((~rare).sum()) - sum(
+            map(len, (train, validation, test))
+        )
         samples = tuple(train["category"].value_counts().index[:6])
         return Corpus(name, cls.name, train, validation, test, samples=samples, skipped=skipped)
 

@@ -32,7 +32,11 @@ def asking(work: Callable[[dict[str, str]], T], key: str) -> T | None:
                     raise
                 titles = {name: task.title for name, task in tasks().items()} if question.key == "task" else {}
                 shown = {choice: titles.get(choice, choice) for choice in question.choices}
-                box = {"format_func": shown.__getitem__, "key": f"{key}-{question.key}", "persist_state": "session"}
+                box: dict[str, Any] = {
+                    "format_func": shown.__getitem__,
+                    "key": f"{key}-{question.key}",
+                    "persist_state": "session",
+                }
                 if (answer := st.selectbox(plain(question.text), shown, None, width=420, **box)) is None:
                     return None
                 answers[question.key] = answer

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -25,7 +26,9 @@ def draw(workspace: Workspace) -> None:
     readers = {name: task for name, task in tasks().items() if task.roles}
     titles = {"": "Tell from the file"} | {name: task.title for name, task in readers.items()}
     left, right = st.columns([1, 2], gap="medium")
-    task = left.selectbox("What to learn", titles, format_func=titles.get, key="own-task", persist_state="session")
+    task = left.selectbox(
+        "What to learn", titles, format_func=titles.__getitem__, key="own-task", persist_state="session"
+    )
     left.caption(plain(readers[task].file_help if task else _ANY_TASK))
     with right:
         limit = workspace.limits.upload_megabytes if workspace.limits else None
@@ -72,7 +75,7 @@ def _changed_columns(data: OwnData, columns: Columns, asked: set[str], key: str)
             if name in asked:
                 continue
             usual = listed(columns.get(name))
-            box = {"label": f"Column of the {name}", "key": f"{key}-{name}", "persist_state": "session"}
+            box: dict[str, Any] = {"label": f"Column of the {name}", "key": f"{key}-{name}", "persist_state": "session"}
             if role.several:
                 picked = tuple(st.multiselect(options=names, default=usual, placeholder="None", **box))
             else:
