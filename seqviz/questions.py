@@ -14,7 +14,8 @@ class Question(NamedTuple):
 
     def __str__(self) -> str:
         choices = [f"{choice!r} (the default)" if choice == self.default else repr(choice) for choice in self.choices]
-        return " ".join(filter(None, [self.text, choices and f"Choose from: {', '.join(choices)}.", self.how]))
+        listed = f"Choose from: {', '.join(choices)}." if choices else ""
+        return " ".join(filter(None, [self.text, listed, self.how]))
 
 
 class Ambiguous(InputError):

@@ -1,11 +1,14 @@
-"""Tagged sentences with a word on each line: CoNLL-U, and the plain columns of the CoNLL shared tasks."""
+"""Tagged sentences with a word on each line: CoNLL-U, the plain columns of the CoNLL shared tasks, and tables."""
 
 import re
 from collections import Counter
+from itertools import permutations
 
 import pandas as pd
 
 from seqviz.errors import InputError
+
+MAX_WORDS = 100  # more rows of one word each cannot be one sentence
 
 
 def read_conllu(text: str, name: str) -> pd.DataFrame:
@@ -62,3 +65,32 @@ def read_word_lines(text: str, name: str) -> pd.DataFrame:
     rows = [[" ".join(column) for column in zip(*words, strict=True)] for words in sentences if words]
     tags = ["tags"] if width == 2 else [f"column {number}" for number in range(2, width + 1)]
     return pd.DataFrame(rows, columns=["text", *tags], dtype="str")
+
+
+def as_sentences(rows: pd.DataFrame, groups: pd.Series | None) -> pd.DataFrame:
+    """Rows of one word each are joined: by their group, or else up to an empty row, which is a gap in the index."""
+    if len(rows) < 2 or any(rows[name].str.contains(" ").mean() > 0.1 for name in rows):
+        return rows.reset_index(drop=True)
+    if groups is not None:
+        groups = groups.mask(groups == "").ffill().fillna("")  # some files name a sentence in its first row only
+        starts = groups != groups.shift()
+    else:
+        starts = rows.index.to_series().diff() != 1
+        if starts.sum() == 1 and len(rows) > MAX_WORDS:
+            raise InputError(
+                "Each row has one word, and nothing says where a sentence ends. "
+                "Put an empty row after each, or add a column that numbers them and choose it as the group."
+            )
+    return rows.map(one_word).groupby(starts.cumsum()).agg(" ".join).reset_index(drop=True)
+
+
+def has_sentences_and_tags(cells: pd.DataFrame) -> bool:
+    """Whether one column matches another word for word, from a much smaller vocabulary."""
+    words = {name: cells[name].str.split() for name in cells}
+    counts = {name: column.str.len() for name, column in words.items()}
+    return any(
+        counts[text].mean() > 2
+        and (counts[text] == counts[tags]).mean() > 0.9
+        and 2 * words[tags].explode().nunique() <= words[text].explode().nunique()
+        for text, tags in permutations(cells, 2)
+    )

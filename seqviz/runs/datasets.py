@@ -21,9 +21,14 @@ _ABOUT = "about.json"
 def save(folder: Path, corpus: Corpus) -> None:
     for part in _PARTS:
         paths.write_whole(folder / f"{part}.parquet", getattr(corpus, part).to_parquet())
-    about = {"name": corpus.name, "task": corpus.task, "defaults": dict(corpus.defaults), "samples": corpus.samples}
-    about["id"] = corpus.id
-    about["report"] = corpus.report and corpus.report.model_dump(mode="json")
+    about = {
+        "id": corpus.id,
+        "name": corpus.name,
+        "task": corpus.task,
+        "defaults": dict(corpus.defaults),
+        "samples": corpus.samples,
+        "report": corpus.report and corpus.report.model_dump(mode="json"),
+    }
     paths.write_whole(folder / _ABOUT, json.dumps(about).encode())  # last: without it, the folder is not listed
 
 

@@ -202,7 +202,7 @@ class Task(Spec):
         cells = from_frame(data).cells
         roles = self.roles or {"text": Role(())}
         role = next(iter(roles))
-        known = columns.get(role) if cells.shape[1] > 1 else cells.columns[0]
+        known = columns.get(role, "") if cells.shape[1] > 1 else cells.columns[0]
         return cells[find_columns(cells, roles, {role: known} if known in cells else {}, [role])[role]].tolist()
 
     @abstractmethod

@@ -29,7 +29,7 @@ class Role(NamedTuple):
 
 
 def listed(columns: str | Sequence[str] | None) -> tuple[str, ...]:
-    return (columns,) if isinstance(columns, str) else tuple(columns or ())
+    return (str(columns),) if isinstance(columns, str | int) else tuple(columns or ())
 
 
 def checked(chosen: Choices, roles: Mapping[str, Role], cells: pd.DataFrame) -> Columns:
@@ -38,12 +38,10 @@ def checked(chosen: Choices, roles: Mapping[str, Role], cells: pd.DataFrame) -> 
     columns: Columns = {}
     for role, answer in chosen.items():
         wanted = lookup(roles, role, "column role")
-        names = [] if answer is None or answer == "" else answer if isinstance(answer, list | tuple) else [answer]
+        names = list(map(str, listed(answer))) if answer != "" else []
         if wanted.several and isinstance(answer, str) and answer.casefold() not in spellings:
             names = [name for name in answer.split(",") if name.strip()]
-        spelled = [
-            name if name in cells else lookup(spellings, str(name).strip().casefold(), "column") for name in names
-        ]
+        spelled = [name if name in cells else lookup(spellings, name.strip().casefold(), "column") for name in names]
         if (len(spelled) > 1 and not wanted.several) or not (spelled or wanted.optional):
             raise InputError(f"The {role} is in one column, not {len(spelled)}. Choose it from: {', '.join(cells)}.")
         columns[role] = tuple(spelled) if wanted.several or not spelled else spelled[0]

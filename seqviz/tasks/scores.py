@@ -25,7 +25,7 @@ def class_scores(truth: np.ndarray, predicted: np.ndarray, labels: Sequence[str]
         scores[f"accuracy{ending}"] = float((answers == truth).mean())
         scores[f"f1{ending}"] = macro_f1(truth, answers)
     right, real, answered = _counts(truth, predicted)
-    for index in np.flatnonzero(real + answered):
+    for index in np.flatnonzero(real + answered).tolist():
         scores |= _part(labels[index], right[index], real[index], answered[index])
     return scores
 

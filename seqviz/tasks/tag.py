@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import permutations
 from pathlib import PurePath
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ import torch
 from torch import Tensor
 
 from seqviz.data.batching import IGNORE, Examples
-from seqviz.data.conll import has_word_lines, one_word, read_conllu, read_word_lines
+from seqviz.data.conll import as_sentences, has_sentences_and_tags, has_word_lines, read_conllu, read_word_lines
 from seqviz.data.corpus import Corpus, split, text_keys
 from seqviz.data.layout import Sheet
 from seqviz.data.tables import decode, from_frame
@@ -32,7 +31,6 @@ from seqviz.tasks.stepwise import SCORED_STEPS, Stepwise
 
 MAX_CUTS = 128
 """Finding where looking ahead mattered takes a run for each word, so it is done for this many at the start."""
-MAX_WORDS = 100  # more rows of one word each cannot be one sentence
 FEATURE_WIDTH = 16
 MIN_FEATURE_COUNT = 3  # a rarer suffix or shape is read as unknown
 
@@ -90,14 +88,7 @@ class Tag(Stepwise):
         names = {name.casefold() for name in cells}
         if names & {"word", "token"} and names & {"tags", "tag", "pos", "upos", "ner"}:
             return True
-        words = {name: cells[name].str.split() for name in cells}
-        counts = {name: column.str.len() for name, column in words.items()}
-        return any(
-            counts[text].mean() > 2
-            and (counts[text] == counts[tags]).mean() > 0.9
-            and 2 * words[tags].explode().nunique() <= words[text].explode().nunique()
-            for text, tags in permutations(cells, 2)
-        )
+        return has_sentences_and_tags(cells)
 
     @classmethod
     def find_columns(cls, cells: pd.DataFrame, chosen: Columns) -> Columns:
@@ -111,21 +102,8 @@ class Tag(Stepwise):
 
     @classmethod
     def select(cls, cells: pd.DataFrame, columns: Columns) -> pd.DataFrame:
-        """Rows of one word each are joined into sentences: by the group, or else up to an empty row."""
         rows = pd.DataFrame({role: cells[columns[role]] for role in ("text", "tags") if role in columns})
-        if len(rows) < 2 or any(rows[role].str.contains(" ").mean() > 0.1 for role in rows):
-            return rows.reset_index(drop=True)
-        if columns.get("group"):
-            group = cells[columns["group"]].mask(lambda names: names == "").ffill().fillna("")
-            starts = group != group.shift()
-        else:
-            starts = rows.index.to_series().diff() != 1
-            if starts.sum() == 1 and len(rows) > MAX_WORDS:
-                raise InputError(
-                    "Each row has one tag, and nothing says where a sentence ends. "
-                    "Put an empty row after each, or add a column that numbers them and choose it as the group."
-                )
-        return rows.map(one_word).groupby(starts.cumsum()).agg(" ".join).reset_index(drop=True)
+        return as_sentences(rows, cells[columns["group"]] if columns.get("group") else None)
 
     def inputs(self, data: Any, columns: Columns) -> list[Any]:
         """A table with a word in each row is read as sentences."""

@@ -104,7 +104,8 @@ class Writer(Stepwise):
         return Answers(answers.targets, np.where(unknown, -1, answers.predicted), losses)
 
     def _unknown(self, answers: Answers) -> np.ndarray:
-        return np.isin(answers.targets, [] if self.tokenizer is None else [self.tokenizer.unknown])
+        unknown = self.tokenizer.unknown if self.tokenizer else None
+        return answers.targets == (-1 if unknown is None else unknown)
 
     @classmethod
     def caveats(cls, scores: Mapping[str, float]) -> list[str]:
