@@ -6,9 +6,9 @@ import sys
 
 import recipes
 
-for found in pkgutil.iter_modules(recipes.__path__):
-    if found.name != "__main__":
-        for name, recipe in getattr(importlib.import_module(f"recipes.{found.name}"), "RECIPES", {}).items():
+for module in pkgutil.iter_modules(recipes.__path__):
+    if module.name != "__main__":
+        for name, recipe in getattr(importlib.import_module(f"recipes.{module.name}"), "RECIPES", {}).items():
             if name.startswith(tuple(sys.argv[1:]) or ""):
                 print(f"Training {name}")
                 recipe()

@@ -87,11 +87,11 @@ class Model:
         return self.task.evaluate(self.network, rows, self.settings or Settings(**self.task.defaults))
 
     @torch.no_grad()
-    def read(self, given: Any, **options: Any) -> Reading:
-        return self.task.read(self.network, given, self.task.Options(**options))
+    def read(self, sequence: Any, **options: Any) -> Reading:
+        return self.task.read(self.network, sequence, self.task.Options(**options))
 
-    def trace(self, given: Any, edits: Sequence[Clamp] = (), **options: Any) -> Trace:
-        return record(self.network, self.task, self.read(given, **options), edits, self.name)
+    def trace(self, sequence: Any, edits: Sequence[Clamp] = (), **options: Any) -> Trace:
+        return record(self.network, self.task, self.read(sequence, **options), edits, self.name)
 
     def __repr__(self) -> str:
         layers = ", ".join(f"{layer.cell} {layer.units}" for layer in self.network.architecture.recurrent)

@@ -57,8 +57,8 @@ def train(
     with `task`, `sheet`, `header` or `columns`, which names the column for each role: `{"label": "stars"}`.
     """
     if preset is not None:
-        found = lookup(PRESETS, preset, "preset")
-        data, chosen = found.data if data is None else data, found.settings | chosen
+        textbook = lookup(PRESETS, preset, "preset")
+        data, chosen = textbook.data if data is None else data, textbook.settings | chosen
     if data is None:
         raise InputError("Say what to train on: a corpus such as 'reviews', a file, a table or a preset.")
     corpus = open_corpus(data, task, columns, progress, sheet=sheet, header=header)

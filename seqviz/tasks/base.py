@@ -209,9 +209,9 @@ class Task(Spec):
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """The answers for several inputs."""
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
         """One input as steps. A task that writes text runs the network here and appends what it wrote."""
-        return read(given, self.tokenizer, network.architecture)
+        return read(sequence, self.tokenizer, network.architecture)
 
     @abstractmethod
     def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout | None:
@@ -221,11 +221,11 @@ class Task(Spec):
         """Example `index` of `examples(rows)` as `read` takes it. None if it was cut from a longer text."""
         return rows[next(iter(self.roles), "text")].iloc[index]
 
-    def as_text(self, given: Any) -> str:
+    def as_text(self, sequence: Any) -> str:
         """An input as a person would type it."""
-        if isinstance(given, str):
-            return given
-        return "; ".join(" ".join(f"{value:.9g}" for value in np.ravel(step)) for step in given)
+        if isinstance(sequence, str):
+            return sequence
+        return "; ".join(" ".join(f"{value:.9g}" for value in np.ravel(step)) for step in sequence)
 
     def input_names(self, network: Network) -> Sequence[str]:
         """For each number that a step carries, the column that it comes from. Several may come from one."""

@@ -179,10 +179,12 @@ class Classify(Task):
         return f"{super().typed_help} The label is one of: {labels}"
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
-        if self.tokenizer and all(np.ndim(given) == 0 for given in inputs):
+        if self.tokenizer and all(np.ndim(sequence) == 0 for sequence in inputs):
             sequences = self._encode([check_text(text) for text in inputs])
         else:
-            sequences = [read(given, self.tokenizer, network.architecture).batch.inputs[0].numpy() for given in inputs]
+            sequences = [
+                read(sequence, self.tokenizer, network.architecture).batch.inputs[0].numpy() for sequence in inputs
+            ]
         return pd.DataFrame(self.values(outputs(network, Examples.of(sequences))).numpy(), columns=list(self.labels))
 
     def output_names(self, network: Network) -> Sequence[str]:
@@ -213,9 +215,9 @@ class Classify(Task):
             when, chances = "so far", self.values(network.head(top))
         return self._describe(chances, when)
 
-    def _describe(self, found: Tensor, when: str) -> Readout:
-        binary, chances = len(self.labels) == 2, found.numpy()
-        choices = likeliest(found, self.labels)
+    def _describe(self, probabilities: Tensor, when: str) -> Readout:
+        binary, chances = len(self.labels) == 2, probabilities.numpy()
+        choices = likeliest(probabilities, self.labels)
         for skipped in np.flatnonzero(np.isnan(chances[:, 0])):
             choices[skipped] = []
         shown = [1] if binary else np.argsort(-chances[-1], kind="stable")[:CHOICES].tolist()

@@ -125,15 +125,15 @@ class Generate(Writer):
             raise InputError("This model also reads backward, so it cannot write step by step. Set length to 0.")
         return write(network, ids, Sampler(options, self.barred(network)), options.length)
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
-        reading = read(given, self.tokenizer, network.architecture)
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
+        reading = read(sequence, self.tokenizer, network.architecture)
         if not isinstance(options, Continuation) or not options.length:
             return reading
         if not network.architecture.tables:
             raise InputError("This model reads numbers, not tokens, so it cannot read what it writes. Set length to 0.")
         ids = reading.batch.inputs[0].tolist()
         written = self.continuation(network, ids, options)
-        prompt = given if self.tokenizer and isinstance(given, str) else self.join(ids).lstrip(" ")
+        prompt = sequence if self.tokenizer and isinstance(sequence, str) else self.join(ids).lstrip(" ")
         return self.extend(reading, written, self.join(written, prompt))
 
     def readout(self, network: Network, reading: Reading, top: Tensor, rerun: Rerun) -> Readout:
@@ -141,13 +141,13 @@ class Generate(Writer):
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """The likeliest `next` token, its `probability`, and the `text` that always taking the likeliest leads to."""
-        a, names, found = network.architecture, self.output_names(network), []
+        a, names, answers = network.architecture, self.output_names(network), []
         greedy = Continuation(length=SHORT_TEXT if a.tables and self.writes(a) else 0, temperature=0)
-        for given in inputs:
-            batch = self.read(network, given, Continuation()).batch
+        for sequence in inputs:
+            batch = self.read(network, sequence, Continuation()).batch
             chance, index = self.values(network(batch)).reshape(-1, a.outputs)[-1].max(0)
-            found.append((names[int(index)], float(chance), self.read(network, given, greedy).text))
-        return pd.DataFrame(found, columns=["next", "probability", "text"])
+            answers.append((names[int(index)], float(chance), self.read(network, sequence, greedy).text))
+        return pd.DataFrame(answers, columns=["next", "probability", "text"])
 
     def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
         inputs = super().invent(network, examples, rng)

@@ -107,10 +107,10 @@ class Names(Writer):
         first = self.tokenizer.ids[END] + 1
         return [*super().barred(network), *range(first, first + len(self.categories))]
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
         assert isinstance(options, Sampling)
-        whole = _key(check_text(given)) in map(_key, self.categories) or ":" not in given
-        typed, _, letters = (given, "", "") if whole else given.rpartition(":")
+        whole = _key(check_text(sequence)) in map(_key, self.categories) or ":" not in sequence
+        typed, _, letters = (sequence, "", "") if whole else sequence.rpartition(":")
         category, token = self._category(typed)
         letters = letters.strip()
         reading = Reading.of(
@@ -126,7 +126,7 @@ class Names(Writer):
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """A name for each input. Its place in the list is its seed, so a repeated category gives several."""
-        names = [self.read(network, given, Sampling(seed=seed)).text for seed, given in enumerate(inputs)]
+        names = [self.read(network, sequence, Sampling(seed=seed)).text for seed, sequence in enumerate(inputs)]
         return pd.DataFrame({"name": names})
 
     def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:

@@ -222,13 +222,13 @@ class Tag(Stepwise):
     def caveats(cls, scores: Mapping[str, float]) -> list[str]:
         return never_found(scores)
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
         """A sentence as typed, or a list of its words."""
-        if isinstance(given, list | tuple):
-            words = [check_text(word) for word in given]
+        if isinstance(sequence, list | tuple):
+            words = [check_text(word) for word in sequence]
             ends = (np.cumsum([len(word) + 1 for word in words]) - 1).tolist()
         else:
-            tokens = self.tokenizer.split(check_text(given))
+            tokens = self.tokenizer.split(check_text(sequence))
             words, ends = [token.text for token in tokens], [token.end for token in tokens]
         check_length(len(words))
         [ids] = self._encode([words])
@@ -237,12 +237,12 @@ class Tag(Stepwise):
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """A row for each word: the number of its `input`, the `word`, its `tag` and that tag's `probability`."""
-        found = []
-        for number, given in enumerate(inputs):
-            reading = self.read(network, given, Spec())
+        answers = []
+        for number, sequence in enumerate(inputs):
+            reading = self.read(network, sequence, Spec())
             choices = likeliest(self.values(network(reading.batch))[0], self.tags)
-            found += [(number, word, *best[0]) for word, best in zip(reading.tokens, choices, strict=True)]
-        return pd.DataFrame(found, columns=["input", "word", "tag", "probability"])
+            answers += [(number, word, *best[0]) for word, best in zip(reading.tokens, choices, strict=True)]
+        return pd.DataFrame(answers, columns=["input", "word", "tag", "probability"])
 
     def invent(self, network: Network, examples: Examples, rng: np.random.Generator) -> Examples:
         words = self.tokenizer.vocabulary
@@ -281,8 +281,8 @@ class Tag(Stepwise):
 
     def _without_later_words(self, batch: Batch, rerun: Rerun) -> Tensor:
         """(words, tags): the chances for each word when the text is cut off after it."""
-        found = []
+        answers = []
         for ends in torch.arange(1, min(int(batch.lengths[0]), MAX_CUTS) + 1).split(16):
             prefixes = batch.inputs[:, : int(ends[-1])].expand(len(ends), -1, -1)
-            found.append(rerun(Batch(prefixes, ends))[torch.arange(len(ends)), ends - 1])
-        return self.values(torch.cat(found))
+            answers.append(rerun(Batch(prefixes, ends))[torch.arange(len(ends)), ends - 1])
+        return self.values(torch.cat(answers))

@@ -82,9 +82,9 @@ class Window(Generate):
             texts = torch.cat([texts, following[:, None]], 1)
         return Examples.of(list(texts[:, self.window :].unfold(1, self.window, 1).flatten(0, 1).numpy()))
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
         """Only the last window is on the timeline, since the network sees no more."""
-        whole = super().read(network, given, options)
+        whole = super().read(network, sequence, options)
         cut = max(0, len(whole.tokens) - self.window)
         return replace(
             whole,

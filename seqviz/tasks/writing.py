@@ -135,8 +135,8 @@ class Writer(Stepwise):
 
     def extend(self, reading: Reading, written: Sequence[int], text: str) -> Reading:
         """`reading`, followed by the steps that the model wrote."""
-        given, count = len(reading.tokens), len(written)
-        check_length(given + count)
+        prompt_length, count = len(reading.tokens), len(written)
+        check_length(prompt_length + count)
         inputs = torch.cat([reading.batch.inputs, torch.tensor([written], dtype=torch.int64)], 1)
         return replace(
             reading,
@@ -144,7 +144,7 @@ class Writer(Stepwise):
             batch=Batch(inputs, reading.batch.lengths + count, handover=reading.batch.handover),
             known=reading.known + [True] * count,
             positions=reading.positions + [reading.positions[-1] + step + 1 for step in range(count)],
-            given=given,
+            given=prompt_length,
             text=text,
         )
 

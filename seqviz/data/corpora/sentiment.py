@@ -56,7 +56,7 @@ def read_treebank(path: Path, part: str, *, phrases: bool) -> pd.DataFrame:
 
 def _phrases(tree: str) -> list[tuple[str, int]]:
     """Every bracketed phrase of `(3 (2 It) (4 shines))`, the whole sentence last."""
-    found, words, unclosed = [], list[str](), []
+    phrases, words, unclosed = [], list[str](), []
     for rating, word in re.findall(r"\((\d) |([^()]+)(?=\))|\)", tree):
         if rating:
             unclosed.append((int(rating), len(words)))
@@ -64,8 +64,8 @@ def _phrases(tree: str) -> list[tuple[str, int]]:
             words.append(_BRACKETS.get(word, word.replace("\\", "")))
         else:
             value, start = unclosed.pop()
-            found.append((" ".join(words[start:]), value))
-    return found
+            phrases.append((" ".join(words[start:]), value))
+    return phrases
 
 
 def read_sst2(path: Path) -> Splits:
