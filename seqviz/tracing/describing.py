@@ -6,7 +6,8 @@ from torch import nn
 
 from seqviz.nets.anatomy import CellSpec
 from seqviz.tracing.columns import Batching, Column, PerStep
-from seqviz.tracing.graph import Cycle, StepGraph
+from seqviz.tracing.cycles import Cycle
+from seqviz.tracing.graph import StepGraph
 from seqviz.tracing.handwritten import Stretch, signal_of
 from seqviz.tracing.ledger import Ledger
 from seqviz.tracing.signals import Candidate, Chooser
@@ -24,7 +25,7 @@ class Unshowable(Exception):
 
 
 @dataclass(frozen=True)
-class FoundCell:
+class LoopCell:
     """A hand-written cell, and where its signals are in any run of its loop."""
 
     spec: CellSpec
@@ -61,7 +62,7 @@ def _fill(state: Column, received: PerStep) -> None:
             state.nodes[step] = following if following is not None or not step else state.nodes[step - 1]
 
 
-def describe(graph: StepGraph, cycle: Cycle, taken: set[Vertex]) -> FoundCell:
+def describe(graph: StepGraph, cycle: Cycle, taken: set[Vertex]) -> LoopCell:
     """`taken` has the vertices of other cells, and gets those of this one."""
     tape, steps, chooser = graph.tape, graph.steps, Chooser(graph, cycle, taken)
     taken |= chooser.owned
@@ -103,7 +104,7 @@ def describe(graph: StepGraph, cycle: Cycle, taken: set[Vertex]) -> FoundCell:
         output=(output if output in shown else states[0]).name,
         memory=memory,
     )
-    return FoundCell(
+    return LoopCell(
         spec,
         owner,
         sources={each.name: each.source for each in shown},

@@ -45,8 +45,8 @@ class Clamp:
 
 def indices(chosen: Sequence[int], count: int, what: str) -> list[int]:
     """`chosen` as a list, if all are among the first `count`."""
-    found = np.ravel(chosen).tolist()
-    for index in found:
+    listed = np.ravel(chosen).tolist()
+    for index in listed:
         if not isinstance(index, int) or not 0 <= index < count:
             raise InputError(f"There is no {what} {index!r}. They are numbered from 0 to {count - 1}.")
-    return list(found)
+    return list(listed)

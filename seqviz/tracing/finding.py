@@ -1,14 +1,15 @@
 """Finding the hand-written recurrences on a tape: which loops run along a sequence, and the cells in each."""
 
-from seqviz.tracing.describing import FoundCell, NotKept, Unshowable, describe
+from seqviz.tracing.cycles import Cycle, CycleFinder
+from seqviz.tracing.describing import LoopCell, NotKept, Unshowable, describe
 from seqviz.tracing.frames import Loop
-from seqviz.tracing.graph import Cycle, StepGraph, is_real
+from seqviz.tracing.graph import StepGraph, is_real
 from seqviz.tracing.handwritten import HandwrittenLayer
-from seqviz.tracing.signals import line_of
-from seqviz.tracing.steps import LoopKinds, Steps, nested
+from seqviz.tracing.labels import line_of
+from seqviz.tracing.steps import LoopKinds, Steps, Vertex, nested
 from seqviz.tracing.tape import Tape
 
-Known = dict[tuple[object, ...], tuple[list[FoundCell], list[str]]]
+Known = dict[tuple[object, frozenset[Vertex]], tuple[list[LoopCell], list[str]]]
 """The cells and notes of each loop, by the loop and the operations of a step. An edited run keeps the same cells."""
 
 
@@ -48,7 +49,7 @@ class Finder:
         key = loop.key, frozenset(vertex for step in steps.studied for vertex in steps.layouts[step] if is_real(vertex))
         try:
             if len(steps) == 1:  # the end of a sequence that is read in chunks
-                earlier = [entry for (each, ops), entry in self.known.items() if each == key[0] and key[1] <= ops]  # type: ignore[operator]
+                earlier = [entry for (each, ops), entry in self.known.items() if each == key[0] and key[1] <= ops]
                 cells, notes = earlier[-1] if earlier else ([], [])
             else:
                 cells, notes = self.known.get(key) or self.known.setdefault(key, self._describe(steps, shown))
@@ -59,9 +60,9 @@ class Finder:
         self.notes += [*notes, *(note for cell in cells for note in cell.notes)]
         return bool(cells)
 
-    def _describe(self, steps: Steps, shown: list[Loop]) -> tuple[list[FoundCell], list[str]]:
+    def _describe(self, steps: Steps, shown: list[Loop]) -> tuple[list[LoopCell], list[str]]:
         graph = StepGraph(steps)
-        cycles, cells, notes, complete = graph.cycles(), [], [], True
+        cycles, cells, notes, complete = CycleFinder(graph).cycles(), [], [], True
         taken = {vertex for cycle in cycles for vertex in cycle.vertices}
         for cycle in cycles:
             try:

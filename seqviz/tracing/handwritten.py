@@ -113,7 +113,7 @@ class HandwrittenLayer(Recurrence):
             if isinstance(column, PerStep) and column.read_by and (edits := where.edits_of(name)):
                 steps = torch.tensor(self._trace_steps(where)).repeat(len(signals[name]))  # edited as it was read
                 signals[name] = clamped(edits, name, signals[name].flatten(0, 1), steps).view_as(signals[name])
-        initial, handovers = {}, {}
+        initial, handovers = {}, dict[str, Handover]()
         for name in self.spec.states:
             initial[name], handover = self._handover(name, signals[name], row)
             handovers |= {name: handover} if handover else {}

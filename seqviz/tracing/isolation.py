@@ -6,7 +6,8 @@ import inspect
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,7 @@ def _reachable(value: Any, name: str = "", depth: int = 3) -> Iterator[tuple[str
     elif isinstance(value, functools.partial):
         held = {"": value.func, **{str(index): item for index, item in enumerate(value.args)}, **value.keywords}
     elif inspect.isfunction(value):
-        variables = inspect.getclosurevars(value)
-        defaults = {str(index): item for index, item in enumerate(value.__defaults__ or ())}
-        held = {**variables.globals, **variables.nonlocals, **defaults}
+        held = dict(_variables(value))
     elif isinstance(value, list | tuple):
         held = {f"{name}.{index}": item for index, item in enumerate(value) if isinstance(item, nn.Module)}
     elif isinstance(value, dict):
@@ -64,6 +63,18 @@ def _reachable(value: Any, name: str = "", depth: int = 3) -> Iterator[tuple[str
         held = getattr(value, "__dict__", {})
     for key, item in list(held.items()):
         yield from _reachable(item, key, depth - 1)
+
+
+def _variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """The globals that it or a function inside it names, its closure, and its defaults."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if inspect.iscode(constant)]
+        yield from ((name, function.__globals__[name]) for name in code.co_names if name in function.__globals__)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            yield name, cell.cell_contents
+    yield from ((str(index), default) for index, default in enumerate(function.__defaults__ or ()))
 
 
 @contextmanager
@@ -150,7 +161,7 @@ def call(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -
     if isinstance(function, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         raise InputError("TorchScript hides its layers. Trace the original module, or give seqviz.load the saved file.")
     try:
-        if _is_cell(function, args, kwargs):
+        if isinstance(function, nn.Module) and _is_cell(function, args, kwargs):
             return _read_sequence(function, *args)
         return function(*args, **kwargs)
     except InputError:
@@ -162,9 +173,9 @@ def call(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -
         ) from error
 
 
-def _is_cell(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bool:
+def _is_cell(function: nn.Module, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bool:
     """One of PyTorch's, or a module that is called a cell and takes an input and an optional state, as those do."""
-    if not (isinstance(function, nn.Module) and args and getattr(args[0], "ndim", 0) > 1):
+    if not (args and getattr(args[0], "ndim", 0) > 1):
         return False
     if isinstance(function, nn.RNNCellBase):
         return True
@@ -175,14 +186,13 @@ def _is_cell(function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any
     return len(parameters) > 1 and (len(args) == 2 or parameters[1].default is None) and not loops
 
 
-def _read_sequence(cell: Function, sequence: Tensor, state: Any = None) -> Any:
-    result, gives_pair = None, False
+def _read_sequence(cell: nn.Module, sequence: Tensor, state: Any = None) -> Any:
+    declared = str(list(inspect.signature(cell.forward).parameters.values())[1].annotation).lower()
+    takes_one = "tensor" in declared and "tuple" not in declared
+    result, outputs = None, []
     for x in sequence:
-        try:
-            result = cell(x, state)
-        except (AttributeError, RuntimeError, TypeError, ValueError):
-            if gives_pair or not (isinstance(result, tuple) and len(result) == 2):
-                raise
-            result, gives_pair = cell(x, result[1]), True  # it returns its output and its state
-        state = result[1] if gives_pair else result
-    return result
+        state = result = cell(x, state)
+        if isinstance(result, tuple) and (takes_one or isinstance(result[-1], tuple)):  # its output, and its state
+            outputs.append(result[0])
+            state = result[-1]
+    return (torch.stack(outputs), state) if outputs else result

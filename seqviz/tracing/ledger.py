@@ -7,7 +7,8 @@ from torch import Tensor
 
 from seqviz.nets.anatomy import Memory, Share, spread
 from seqviz.tracing.columns import Axes, Batching
-from seqviz.tracing.signals import Candidate, Chooser, line_of
+from seqviz.tracing.labels import line_of
+from seqviz.tracing.signals import Candidate, Chooser
 from seqviz.tracing.sources import Computed, Implied, Operand
 from seqviz.tracing.update import Update, alike, factors_of
 

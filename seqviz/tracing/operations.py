@@ -102,6 +102,8 @@ def range_of(name: str, args: Sequence[Any], kwargs: Mapping[str, Any], known: S
         return low - other_high, high - other_low
     if name == "rsub":
         return other_low - high, other_high - low
+    if name in ("rdiv", "rtruediv") and low > 0 and 0 < other_low == other_high:  # a sigmoid that is written out
+        return other_low / high, other_low / low
     if name in ("div", "truediv") and other_low == other_high != 0:
         name, other_low, other_high = "mul", 1 / other_low, 1 / other_low
     if name in ("mul", "multiply"):

@@ -109,9 +109,10 @@ def record_module(
     Their steps are counted as in the trace of `example`, or else over the padded batch.
     """
     known: Known = {}
-    tape, changes = None, None
+    root, changes = None, None
     for _ in range(MOST_RUNS):
-        tape = Tape(tape and tape.root, changes, grad)
+        tape = Tape(root, changes, grad)
+        root = tape.root
         with isolated(function, grad):
             output = tape.run(function, *copies(args, kwargs, grad))
         if tape.stack.met_hidden_loop:

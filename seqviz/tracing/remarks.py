@@ -9,10 +9,10 @@ from torch.utils._pytree import tree_leaves
 from seqviz.errors import InputError
 from seqviz.tracing import flow
 from seqviz.tracing.isolation import Function, call, copies, isolated, modules_of, name_of
+from seqviz.tracing.labels import label, line_of, looks_like_gate, place_of
 from seqviz.tracing.operations import CUMULATIVE, Kind
 from seqviz.tracing.ops import Op
 from seqviz.tracing.recurrence import Recurrence
-from seqviz.tracing.signals import label, line_of, looks_like_gate, place_of
 from seqviz.tracing.tape import Tape
 
 

@@ -1,17 +1,18 @@
 """Which of a hand-written cell's tensors are worth showing, and what their author calls them."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from seqviz.nets.anatomy import SourceLine
 from seqviz.tracing import flow
-from seqviz.tracing.graph import Cycle, StepGraph, Use, closure, is_real, scopes
+from seqviz.tracing.cycles import Cycle
+from seqviz.tracing.graph import StepGraph, Use, closure, is_real, scopes
+from seqviz.tracing.labels import label, line_of, looks_like_gate
 from seqviz.tracing.operations import ANY, Kind
 from seqviz.tracing.ops import Op
 from seqviz.tracing.sources import Computed, Operand, Sliced, Source, upstream
 from seqviz.tracing.steps import Vertex
-from seqviz.tracing.tape import Tape
 
 _SCALING = ("mul", "multiply", "lerp", "addcmul", "where", "einsum")
 
@@ -27,32 +28,6 @@ class Candidate:
     line: SourceLine | None = None
     authored: bool = True  # False: the name is ours
     inputs: list["Candidate"] = field(default_factory=list)  # of one from before the loop
-
-
-def looks_like_gate(op: Op) -> bool:
-    """A squashed value that is never negative. A ReLU's is a feature."""
-    return op.range[0] >= 0 and op.range[1] > 0 and op.name != "relu" and (op.learned or op.reads_data)
-
-
-def label(tape: Tape, node: int, prefer: tuple[object, ...] = ()) -> tuple[str, SourceLine | None] | None:
-    """The author's name for a node and its line. A helper's own variable gives way to that of a `prefer`red scope."""
-    op, names = tape.ops[node], tape.names(node)
-    if op.kind is Kind.TAP:
-        source = tape.parents[node][0]
-        return tape.arguments[node][0][0], line_of(tape.ops[source]) or line_of(op)
-    name = next((name for name in names if name.direct and name.position.scope in prefer), names[0] if names else None)
-    if name is None:
-        return None
-    return name.text, None if op.kind is Kind.LEAF else name.line if name.direct else line_of(op)
-
-
-def line_of(op: Op) -> SourceLine | None:
-    positions = [each for each in op.position.path() if not each.scope.bytecode.is_library] if op.position else []
-    return positions[-1].scope.bytecode.line(positions[-1].offset) if positions else None
-
-
-def place_of(line: SourceLine) -> str:
-    return f"{Path(line.file).name}:{line.number}"
 
 
 class Chooser:
@@ -84,8 +59,8 @@ class Chooser:
         states = [self.inside[vertex] for vertex in self.cycle.entries]
         counts, seen = Counter(each.name for each in chosen), Counter[str]()
         keepers = {each.name: each for each in [*chosen, *states] if each.authored}
-        for each in chosen:
-            if counts[each.name] > 1 and keepers.get(each.name) is not each:
+        for each in chosen:  # in `reads`, "x" stands for the input
+            if each.name == "x" or (counts[each.name] > 1 and keepers.get(each.name) is not each):
                 seen[each.name] += 1
                 each.name = f"{each.name}_{seen[each.name]}"
         return chosen
@@ -100,26 +75,24 @@ class Chooser:
         entries = {use: state for state, uses in self.cycle.entries.items() for use in uses}
         reads: dict[str, None] = {}
 
-        def operands(user: Vertex) -> list[Vertex]:
-            further = []
+        def operands(user: Vertex) -> Iterator[Vertex]:
+            """Notes those that are signals, and gives the others to be followed further."""
             for index, parent in enumerate(self.tape.parents[self.graph.sample[user]]):
                 use, source = Use(user, index), self.graph.steps.vertex(parent)
+                is_input = user.op.kind is Kind.CUT or not self.graph.is_weight(parent)
                 if use in entries:
                     reads[f"{self.inside[entries[use]].name}.prev"] = None
-                elif (signal := self.outside.get(use)) in shown:
-                    reads[signal.name] = None  # type: ignore[union-attr]
+                elif use in self.outside and self.outside[use] in shown:
+                    reads[self.outside[use].name] = None
                 elif source in self.cycle.between or (source in self.inside and source not in self.graph.sources(user)):
-                    state = self._state_behind(source)  # type: ignore[arg-type]
+                    state = self._state_behind(source)
                     reads[f"{self.inside[state].name}.prev" if state else "x"] = None
-                elif source in self.inside:
-                    reads[self.inside[source].name] = None  # type: ignore[index]
+                elif source in self.inside and self.inside[source] in shown:
+                    reads[self.inside[source].name] = None
                 elif source in self.owned:
-                    further.append(source)
-                elif self.tape.ops[parent].reads_data and (
-                    user.op.kind is Kind.CUT or not self.graph.is_weight(parent)
-                ):
+                    yield source
+                elif is_input and self.tape.ops[parent].reads_data:
                     reads["x"] = None
-            return further  # type: ignore[return-value]
 
         closure([vertex], operands)
         return tuple(read for read in reads if read != candidate.name)
@@ -185,9 +158,8 @@ class Chooser:
             return vertex not in self.cycle.between
         if vertex in self.cycle.between or not op.dtype.is_floating_point or self._is_mask(op):
             return False
-        if any(user.op.kind is Kind.TAP for user in users) or not (
-            op.varies or (op.range != ANY and len(op.shape) < 2)
-        ):
+        is_weight = not op.varies and (op.range == ANY or len(op.shape) > 1)
+        if is_weight or any(user.op.kind is Kind.TAP for user in users):
             return False
         is_copy = any(source in self.inside or source not in self.owned for source in sources) or not sources
         if graph.is_named(vertex):
@@ -226,11 +198,11 @@ class Chooser:
     def _look_outside(self, vertex: Vertex) -> bool:
         """Note the operands of `vertex` that were made before the loop. True if it only takes a step of one."""
         tape, steps = self.tape, self.graph.steps
-        nodes = [node for step in steps.studied[:3] for node in steps.nodes(vertex, step)[-1:]]
         if vertex in self.cycle.between or self.graph.mixes(vertex):
             return False
         matters = vertex in self.written or vertex.op.name in _SCALING or self._scales(vertex)
-        node, other = nodes[0] if nodes else self.graph.sample[vertex], (nodes or [self.graph.sample[vertex]])[-1]
+        nodes = [node for step in steps.studied[:3] for node in steps.nodes(vertex, step)[-1:]]
+        node, other = self.graph.sample[vertex], nodes[-1] if nodes else self.graph.sample[vertex]
         entries = [use for uses in self.cycle.entries.values() for use in uses]
         for index, (parent, later) in enumerate(zip(tape.parents[node], tape.parents[other], strict=False)):
             use = Use(vertex, index)

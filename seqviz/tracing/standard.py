@@ -1,5 +1,6 @@
 """PyTorch's own recurrent layers and cells on a tape, called once or again and again."""
 
+import operator
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Self
@@ -136,8 +137,8 @@ class StandardLayer(Recurrence):
             # Every step's state is known, so the steps can be computed side by side, as rows of one batch.
             x = self._picked(torch.stack([call.inputs for call in self.calls]).flatten(1, -2).transpose(0, 1), row)
             initial = [states.flatten(0, 1).transpose(0, 1) for states in self._states(self.calls, "initial", row)]
-            start = torch.tensor(starts).repeat(len(x))
-            sweeps, _ = first.sweeps(x.flatten(0, 1)[:, None], initial, torch.ones_like(start), start, where)
+            steps = torch.tensor(starts).repeat(len(x))
+            sweeps, _ = first.sweeps(x.flatten(0, 1)[:, None], initial, torch.ones_like(steps), steps, where)
 
             def unfolded(values: Tensor) -> Tensor:
                 return values[:, 0].unflatten(0, x.shape[:2])
@@ -163,7 +164,7 @@ class StandardLayer(Recurrence):
 
     def _is_another_step(self, call: Call) -> bool:
         first = self.calls[0]
-        same_weights = all(map(lambda one, other: one is other, call.tensors, first.tensors))
+        same_weights = all(map(operator.is_, call.tensors, first.tensors))
         return same_weights and call.steps == 1 and call.inputs.shape == first.inputs.shape and call.order is None
 
     def _gradients(self, index: int, row: int | None, scalar: Tensor) -> Signals:

@@ -127,7 +127,7 @@ class Steps:
                 key: [layout[each][which] for each in vertices if each in layout] for key, layout in layouts.items()
             }
             pairs = zip(self.loop.starts, map(offsets.__getitem__, map(id, self.layouts)), strict=True)
-            self._columns[vertices, which] = [start + found[0] if found else None for start, found in pairs]
+            self._columns[vertices, which] = [start + ran[0] if ran else None for start, ran in pairs]
         return list(self._columns[vertices, which])
 
     def step_of(self, node: int) -> int | None:

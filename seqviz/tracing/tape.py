@@ -16,7 +16,7 @@ from seqviz.errors import InputError
 from seqviz.tracing.bytecode import bytecode_of
 from seqviz.tracing.calls import Call
 from seqviz.tracing.frames import CallStack, Place, Scope
-from seqviz.tracing.isolation import Function, call
+from seqviz.tracing.isolation import Function, call, modules_of
 from seqviz.tracing.names import Name, Namer
 from seqviz.tracing.operations import Kind, Operation
 from seqviz.tracing.ops import STUDIED, Address, Addresses, Op, tensors_in, with_tensors
@@ -26,7 +26,7 @@ _QUERY, _FACTORY, _MOVE, _STANDARD, _TAP = Kind.QUERY, Kind.FACTORY, Kind.MOVE, 
 _REPLAYED = (Kind.ARITHMETIC, Kind.MOVE, Kind.PRODUCT, Kind.TAP)
 _taping = ContextVar("taping", default=False)
 _OPERATIONS: dict[Any, Operation] = {}
-_LEAF, _WRITE = Operation("leaf", Kind.LEAF), Operation("setitem", Kind.JOIN, in_place=True)
+_WRITE = Operation("setitem", Kind.JOIN, in_place=True)
 
 
 def tap(name: str, value: Tensor, *, steps: int | None = None) -> Tensor:
@@ -89,6 +89,7 @@ class Tape(TorchFunctionMode):
 
     def run(self, function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         self.stack = CallStack(sys._getframe(), self.root, self.ops)
+        self._buffers = {id(each) for module in modules_of(function) for each in module.buffers(recurse=False)}
         self.inputs = list(tensors_in([args, list(kwargs.values())]))
         for tensor in self.inputs:
             self.leaf(tensor)
@@ -126,12 +127,8 @@ class Tape(TorchFunctionMode):
             self._name()
         op = position.ops.get(operation) or position.ops.setdefault(operation, Op(operation.name, kind, position))
         kwargs = kwargs or {}
-        if kind is _FACTORY:
-            operands = []
-        else:
-            operands = (
-                [args[0]] if kind is _MOVE and args else tensors_in([*args, *kwargs.values()] if kwargs else args)
-            )
+        read = () if kind is _FACTORY else args[:1] if kind is _MOVE else args
+        operands = tensors_in([*read, *kwargs.values()] if kwargs and kind is not _FACTORY else read)
         parents, nodes = [], self._nodes
         for tensor in operands:
             known = nodes.get(id(tensor))
@@ -181,9 +178,8 @@ class Tape(TorchFunctionMode):
         changed = list(results)
         for index, result in enumerate(results):
             if isinstance(result, Tensor):
-                changed[index] = self._add(
-                    op.pieces.get(index) or op.piece(index), parents, result, args, kwargs, index
-                )
+                piece = op.pieces.get(index) or op.piece(index)
+                changed[index] = self._add(piece, parents, result, args, kwargs, index)
         return type(results)(changed) if self.changes and type(results) in (tuple, list) else results
 
     def _note_write(self, op: Op, parents: list[int], target: Any, args: Any, kwargs: Any) -> None:
@@ -223,8 +219,8 @@ class Tape(TorchFunctionMode):
     def leaf(self, tensor: Tensor) -> int:
         """A node for a tensor that no operation on the tape made."""
         node, is_weight = len(self.ops), isinstance(tensor, nn.Parameter)
-        op = Op(_LEAF.name, _LEAF.kind, reads_data=not is_weight, learned=is_weight, dtype=tensor.dtype)
-        op.shape = tuple(tensor.shape)
+        is_data = not is_weight and id(tensor) not in self._buffers
+        op = Op("leaf", Kind.LEAF, reads_data=is_data, learned=is_weight, shape=tuple(tensor.shape), dtype=tensor.dtype)
         self.ops.append(op)
         self.parents.append([])
         self.places.append(())
@@ -238,7 +234,7 @@ class Tape(TorchFunctionMode):
             op.go_on_keeping()
             self.values.keep(node, result)
         place = self.places[node]
-        if piece < STUDIED and (not op.runs or (op.runs < 8 and place and place[0][1] == 0)):
+        if piece < STUDIED and (not op.runs or (op.runs < STUDIED // 2 and place and place[0][1] == 0)):
             self.namer.expect(node, result, self.stack.frames, now=node)
             for parent in self.parents[node][:STUDIED]:
                 if self.ops[parent].kind is Kind.LEAF and op.kind is not Kind.PRODUCT and not self.names(parent):

@@ -11,10 +11,10 @@ from seqviz.nets.anatomy import CellSpec, Memory, Share, spread
 from seqviz.tracing import flow
 from seqviz.tracing.columns import AllSteps, Column, PerStep
 from seqviz.tracing.handwritten import HandwrittenLayer, Stretch, signal_of
+from seqviz.tracing.labels import label, looks_like_gate
 from seqviz.tracing.operations import ANY, CUMULATIVE, Kind
 from seqviz.tracing.ops import Op
 from seqviz.tracing.passes import Placement
-from seqviz.tracing.signals import label, looks_like_gate
 from seqviz.tracing.steps import LoopKinds
 from seqviz.tracing.tape import Tape
 from seqviz.tracing.update import alike, factors_of, shares

@@ -339,6 +339,20 @@ def test_a_plain_function_of_one_sequence():
     np.testing.assert_allclose([keep, write], [decay, drive], atol=1e-6)
 
 
+def test_gates_that_are_not_a_call_of_sigmoid_have_their_range():
+    def cell(x):
+        h = torch.zeros(2, 3)
+        for step in x:
+            logistic, hard = 1 / (1 + torch.exp(-step)), (0.2 * step + 0.5).clamp(0, 1)
+            doubled, rate = 1 + torch.tanh(h), nn.functional.softplus(step)
+            h = logistic * h + hard * doubled * rate
+        return h
+
+    signals = seqviz.trace(cell, torch.randn(5, 2, 3)).at().cell.signals
+    ranges = {signal.name: signal.range for signal in signals if signal.kind == "gate"}
+    assert ranges == {"logistic": (0, 1), "hard": (0, 1), "doubled": (0, 2), "rate": (0, np.inf)}
+
+
 def test_code_with_no_source_file():
     space = {"torch": torch}
     exec("def f(x):\n h = 0 * x[0]\n for s in x:\n  z = s.sigmoid()\n  h = z * h + s\n return h", space)

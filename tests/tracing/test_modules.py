@@ -113,6 +113,16 @@ def test_cells_in_a_loop_become_layers():
     np.testing.assert_allclose(s["cell"], s["forget"] * found.previous("cell") + s["input"] * s["candidate"], atol=1e-6)
 
 
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_a_long_sequence_that_is_computed_only_once_gives_the_modules_output(batch_first):
+    module = nn.LSTM(3, 4, 2, batch_first=batch_first, bidirectional=True)
+    x = torch.randn(1, 500, 3) if batch_first else torch.randn(500, 1, 3)
+    trace = seqviz.trace(lambda x: ((result := module(x))[0].relu_(), result[1]), x)
+    output, state = module(x)
+    torch.testing.assert_close(trace.output, (output.relu(), state))
+    close(top(trace), output.reshape(500, -1))
+
+
 def test_a_cell_on_its_own_reads_a_sequence():
     cell, x = nn.RNNCell(3, 4, nonlinearity="relu"), torch.randn(2, 3)
     close(seqviz.trace(cell, x.numpy()).signal("hidden")[1], cell(x[1], cell(x[0])))
