@@ -57,7 +57,7 @@ def read_columns(cells: pd.DataFrame, names: Sequence[str], categories: Collecti
     """Numbers as floats with NaN where empty, and `categories` as text in lower case."""
     may_group = cells.attrs.get("separator") == ";"
     columns = {
-        name: as_category(cells[name]).str.lower()
+        name: as_category(cells[name]).str.normalize("NFKC").str.lower()
         if name in categories
         else read_numbers(cells[name], name, may_group=may_group)
         for name in names

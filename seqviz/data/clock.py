@@ -108,5 +108,7 @@ def step_labels(times: pd.Series) -> list[str]:
     days = [f"{time.day} {time:%b}" for time in times]
     if step > 0.9 * DAY:
         return days
-    clock = times.dt.strftime("%H:%M" if step >= MINUTE else "%H:%M:%S")
+    if step < 0.9:
+        return times.dt.strftime("%M:%S.%f").str[:-3].tolist()
+    clock = times.dt.strftime("%H:%M" if step > 0.9 * MINUTE else "%H:%M:%S")
     return [day if time == "00:00" else time for day, time in zip(days, clock, strict=True)]

@@ -23,13 +23,16 @@ PARTS = {
 }
 """What people call the columns that a time is spread over, coarsest first."""
 
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+_CLOCK = r"(?:\d+ days? )?\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+_CLOCK_PARTS = r"(?i)^(?:(?P<d>\d+) days? )?(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
+_MONTH_AND_YEAR = r"^(0[1-9]|1[0-2])\.((?:19|20)\d\d)$"  # which looks like a number
 _ZONED = rf"^(.*{_CLOCK}) ?(Z|[A-Z]{{2,3}}T|UTC|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
 _DAY_AND_MONTH = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b[,T ]*(.*)$"
 _DATED = r"\b[12]\d{3}(?:\b|[QMWT])|[Q][12]\d{3}|[A-Za-z]{3}-\d\d\b"  # without a year, it is no date
 _RESPELLINGS = (
     *((rf"(?i)^(\d{{4}})\W?Q{n}$", rf"\1-{3 * n - 2:02}") for n in range(1, 5)),
     *((rf"(?i)^(?:Q{n}|{n}Q)\W?(\d{{4}})$", rf"\1-{3 * n - 2:02}") for n in range(1, 5)),
+    (_MONTH_AND_YEAR, r"\2-\1"),
     (r"^(\d{4})\W?M(\d\d?)$", r"\1-\2"),
     (r"^(\d{4})\W?W(\d\d?)$", r"\1-W\2-1"),
     (r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1"),  # a week, as pandas prints it
@@ -61,9 +64,13 @@ def holds_dates(cells: pd.Series) -> bool:
     filled = sample(cells)
     if cells.dtype.kind in "biufM" or filled.empty:
         return cells.dtype.kind == "M"
-    if holds_numbers(cells) or filled.str.len().max() > 50:
+    if _holds_plain_numbers(cells) or filled.str.len().max() > 50:
         return False
     return any(times.local.notna().mean() > 0.8 for times in _from_text(filled))
+
+
+def _holds_plain_numbers(cells: pd.Series) -> bool:
+    return holds_numbers(cells) and (cells.dtype.kind in "biuf" or not sample(cells).str.match(_MONTH_AND_YEAR).all())
 
 
 def holds_clock_times(cells: pd.Series) -> bool:
@@ -109,7 +116,7 @@ def _from_column(cells: pd.Series, plain: bool) -> list[Times]:
         return [Times(local, (local - cells.dt.tz_convert(None)).dt.total_seconds() if cells.dt.tz else 0.0)]
     if holds_clock_times(cells):
         return [Times(_clock(cells).dt.total_seconds())]
-    if holds_numbers(cells):
+    if _holds_plain_numbers(cells):
         numbers = pd.Series(read_numbers(cells, str(cells.name)), cells.index)
         return [Times(numbers if plain else _from_numbers(numbers))]
     filled, readings = ~is_missing(cells), list[Times]()
@@ -188,10 +195,10 @@ def _date(year: pd.Series, month: pd.Series | int = 1, day: pd.Series | int = 1)
 def _clock(cells: pd.Series) -> pd.Series:
     """Times of day as the time since midnight. "24:00" ends the day."""
     codes, distinct = cells.factorize()
-    parts = pd.Series(distinct, dtype="str").str.extract(r"(?i)^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?$")
-    hours, half = parts[0].astype(float), parts[3].fillna("").str.lower()
-    hours = hours.where(half == "", hours % 12 + 12 * (half == "pm"))
-    seconds = 3600 * hours + 60 * parts[1].astype(float) + parts[2].astype(float).fillna(0)
+    parts = pd.Series(distinct, dtype="str").str.extract(_CLOCK_PARTS)
+    half, counts = parts.pop("half").fillna("").str.lower(), parts.astype(float).fillna({"d": 0, "s": 0})
+    hours = counts["h"].where(half == "", counts["h"] % 12 + 12 * (half == "pm"))
+    seconds = 3600 * (24 * counts["d"] + hours) + 60 * counts["m"] + counts["s"]
     return pd.Series(pd.to_timedelta(seconds.to_numpy()[codes], unit="s"), cells.index)
 
 

@@ -40,9 +40,10 @@ def labels_of(rows: pd.DataFrame) -> pd.Series:
     """The label of each recording, by its name; "" if it has none. One of its rows is enough to give it."""
     labels = rows[LABEL].where(rows[LABEL] != "").groupby(rows[SERIES], sort=False)
     if (counts := labels.nunique()).max() > 1:
+        one, other, *_ = labels.get_group(counts.idxmax()).dropna().unique()
         raise InputError(
-            f"Recording {counts.idxmax()!r} has {counts.max()} different labels. Choose the column, or the columns "
-            "together, that tell the recordings apart."
+            f"Recording {counts.idxmax()!r} has different labels, {one!r:.40} and {other!r:.40}. Correct them, or "
+            "choose the column, or the columns together, that tell the recordings apart."
         )
     return labels.first().fillna("")
 

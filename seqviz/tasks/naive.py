@@ -107,7 +107,9 @@ def calendar_shares(track: Track, weights: np.ndarray, season: int) -> np.ndarra
     others = alike[0].transform("size").to_numpy()[:, None] - 1
     usual = level + (alike.transform("sum").to_numpy() - (y - level)) / np.maximum(others, 1)
     shares = ((y - ridge) * (usual - ridge)).sum(0) / (((usual - ridge) ** 2).sum(0) + 1e-30)
-    return np.asarray(shares.clip(0, MOST_SHARED))
+    # Layers are less precise than a linear formula, so they get little of a forecast that is nearly exact.
+    inexact = np.abs(y - ridge).mean(0) / (np.abs(ridge - level).mean(0) + 1e-30)
+    return np.asarray(shares.clip(0, np.minimum(MOST_SHARED, 4 * inexact)))
 
 
 def toward_mean(weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

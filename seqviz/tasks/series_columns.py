@@ -83,6 +83,7 @@ def find_time(cells: pd.DataFrame, *, keeps_one: bool = False) -> tuple[str, ...
         if named[0] in called(numeric, DATE) or _runs_one_way(cells[named[0]]):
             return (named[0],)
     timed = [name for name in numeric if part_named(name) or name.casefold().startswith(("time", "index"))]
+    timed += [name for name in numeric if name not in called(numeric, "value") and _ticks(cells[name])]
     return tuple(clocks or [name for name in timed if _runs_one_way(cells[name])][:1])
 
 
@@ -98,16 +99,31 @@ def _by_day(cells: pd.Series) -> bool:
     return not sample(cells).astype("str").str.contains(r"[ T](?!0?0:00)\d\d?:\d\d").any()
 
 
+def _roughly(cells: pd.Series) -> np.ndarray:
+    """The cells that are plainly numbers."""
+    return np.asarray(pd.to_numeric(cells.astype("str").str.replace(",", "."), errors="coerce").dropna(), float)
+
+
 def _runs_one_way(cells: pd.Series) -> bool:
-    changes = np.diff(pd.to_numeric(cells.astype("str").str.replace(",", "."), errors="coerce").dropna())
+    changes = np.diff(_roughly(cells))
     return bool((changes > 0).all() or (changes < 0).all())
+
+
+def _ticks(cells: pd.Series) -> bool:
+    """Whether numbers are evenly spaced, and are years or do more than count the rows."""
+    if len(numbers := _roughly(cells.head(200))) < 10:
+        return False
+    step = np.median(np.diff(numbers))
+    return bool(np.isclose(np.diff(numbers), step).mean() > 0.9 and (abs(step) != 1 or 1500 < numbers[0] < 2200))
 
 
 def find_keys(cells: pd.DataFrame, time: Sequence[str], free: Sequence[str]) -> tuple[str, ...]:
     """The column that is called so; else, if times repeat, the column or two that leave no time twice in a series."""
     if named := called(free, SERIES):
         return (named[0],)
-    if not time or not cells.duplicated(list(time)).mean() > 0.05:
+    if not time:
+        return tuple(name for name in free if _names_stacked_series(cells[name]))[:1]
+    if not cells.duplicated(list(time)).mean() > 0.05:
         return ()
     cells = cells[~is_missing(cells[time[0]])].drop_duplicates()
     moments = cells.groupby(list(time)).ngroup().to_numpy()
@@ -124,3 +140,8 @@ def find_keys(cells: pd.DataFrame, time: Sequence[str], free: Sequence[str]) -> 
         if fitting:  # The fewest series. A name and a code that say the same are both as good.
             return min(fitting, key=lambda names: len(cells.drop_duplicates(list(names))))
     return ()
+
+
+def _names_stacked_series(cells: pd.Series) -> bool:
+    """Whether each of a few words fills one long run of rows."""
+    return not holds_numbers(cells) and 1 < cells.nunique() == (cells != cells.shift()).sum() <= len(cells) / 10

@@ -28,7 +28,10 @@ def test_a_month_of_days_has_one_reading_in_any_format(first, form):
     ("columns", "time"),
     [
         *(({"date": cell}, "2019-10-01") for cell in ("2019 Q4", "2019-q4", "Q4 2019", "2019Q4", "4Q2019")),
-        *(({"date": cell}, "2019-10-01") for cell in ("2019-10", "2019M10", "Oct-19", "October 2019", "10/2019")),
+        *(
+            ({"date": cell}, "2019-10-01")
+            for cell in ("2019-10", "2019M10", "Oct-19", "October 2019", "10/2019", "10.2019")
+        ),
         ({"date": "201910"}, "2019-10-01"),
         ({"date": "2020-W01"}, "2019-12-30"),
         ({"date": "45292"}, "2024-01-01"),

@@ -33,6 +33,8 @@ WHOLE = {
     "newest month first": csv(Period=MONTHS[::-1], sold=VALUES[::-1]),
     "newest year first": csv(Year=range(2019, 1899, -1), sold=VALUES[::-1]),
     "tenths of a second": csv(time=np.arange(120)[::-1] / 10, sold=VALUES[::-1]),
+    "unnamed ticks": csv(x=np.arange(120)[::-1] / 4, sold=VALUES[::-1]),
+    "an index of durations": pd.DataFrame({"sold": VALUES}, pd.to_timedelta(np.arange(120), unit="h"))[::-1],
     "a total": csv(Period=[*MONTHS, "Total"], sold=[*VALUES, VALUES.sum()]),
     "units": csv(date=["", *DAYS], sold=["kWh", *VALUES]),
     "a row counter": csv(row=range(1, 121), sold=VALUES),
@@ -104,6 +106,11 @@ def test_the_columns_that_tell_series_apart_are_found(keys):
     assert report.columns["series"] == tuple(keys)
     for factor, (_, own) in enumerate(rows.groupby("series"), 1):
         np.testing.assert_allclose(own["sold"], factor * VALUES)
+
+
+def test_series_stacked_with_no_times_are_each_split_in_order():
+    corpus = OwnData.of(pd.DataFrame({"shop": np.repeat(["a", "b"], 60), "sold": VALUES}), "forecast").corpus()
+    assert corpus.train["sold"].tolist() == [*VALUES[:42], *VALUES[60:102]]
 
 
 @pytest.mark.parametrize(

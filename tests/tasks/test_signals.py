@@ -94,7 +94,7 @@ def test_fine_tuning_takes_typed_recordings(model):
         ((WAVES, np.ones((40, 2))), "a label for each"),
         ((["good", "bad"], [1, 0]), "holds text"),
         (([*WAVES[:-1], WAVES[0] * np.nan], LABELS), "Recording '39' has no values"),
-        (TABLE.assign(trial_id=TABLE["trial_id"] // 2).drop(columns="t"), "2 different labels"),
+        (TABLE.assign(trial_id=TABLE["trial_id"] // 2).drop(columns="t"), "different labels, 'slow' and 'fast'"),
     ],
 )
 def test_recordings_that_cannot_be_used_are_refused(data, message):

@@ -23,7 +23,7 @@ def recordings(count: int, seed: int) -> pd.DataFrame:
     rng, labels = np.random.default_rng(seed), np.resize(SHAPES, count)
     return pd.DataFrame(
         {
-            SERIES: np.repeat([f"{seed}-{number + 1}" for number in range(count)], STEPS),
+            SERIES: np.repeat([str(1_000 * seed + number) for number in range(count)], STEPS),
             "signal": np.concatenate([shape(label, rng) for label in labels]),
             LABEL: np.repeat(labels, STEPS),
         }
