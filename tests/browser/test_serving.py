@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.browser.driver import SEQVIZ, Server, settled, type_text
 from tests.builders import classifier
 
+pytestmark = pytest.mark.browser
 STREAMLIT = (sys.executable, "-m", "streamlit", "run", "app.py", "--server.port={port}")
 PAGES = {"compare": ".compare", "explore": ".explore"}
 

@@ -9,6 +9,8 @@ from seqviz.runs.workspace import Workspace
 from seqviz.training.race import CLASSIC
 from tests.browser.driver import Server, pick, settled
 
+pytestmark = pytest.mark.browser
+
 
 @pytest.fixture
 def own(browser, tmp_path):

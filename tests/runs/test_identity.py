@@ -22,7 +22,7 @@ from tests.runs.test_stored import FIXTURES
 
 pytestmark = pytest.mark.platform
 ROWS = pd.DataFrame({"text": ["up", "down"] * 8, "label": ["u", "d"] * 8})
-CORPUS = Corpus("mine", "classify", ROWS, ROWS, ROWS)
+CORPUS = Corpus("mine", "classify", ROWS, ROWS, ROWS, samples=("up",))
 
 
 def trained(*, stopped=False):

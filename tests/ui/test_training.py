@@ -1,13 +1,17 @@
 """Setting up, following and looking back at runs and races."""
 
+from dataclasses import replace
+
 import pytest
 
 from seqviz.data.corpora import source
+from seqviz.runs import datasets
 from seqviz.runs.run import Run
 from seqviz.runs.runner import Runner
 from seqviz.runs.workspace import Workspace
 from seqviz.training.cache import Cache
 from seqviz.training.setup import settings_for
+from tests.runs.test_identity import CORPUS
 from tests.ui.app import drawn, labelled, sound, told, view_of, visit
 
 
@@ -69,13 +73,14 @@ def test_a_diverged_run_offers_other_settings_but_no_resume_and_its_error_stays_
 
 
 def test_any_seed_of_a_race_opens_side_by_side_after_a_reload(pool):
-    app = visit("compare", section="race", data="counting", cells='["gru","mingru"]', seeds="2")
+    data = datasets.add(Workspace(), replace(CORPUS, defaults={"epochs": 3, "hidden": 4}))
+    app = visit("compare", section="race", data=data, cells='["gru","mingru"]', seeds="2")
     app.button("race-start").click().run()
     pool.finish()
     app = visit("compare", **app.query_params)
     labelled(app.selectbox, "Seed").set_value(1).run()
     sound(labelled(app.button, "Open the models side by side").click().run())
-    assert [model["name"] for model in drawn(app)] == ["counting-gru-seed1", "counting-mingru-seed1"]
+    assert [model["name"] for model in drawn(app)] == ["mine-gru-seed1", "mine-mingru-seed1"]
     assert [Workspace().load(model).settings.seed for model in view_of(app).compared] == [1, 1]
 
 
