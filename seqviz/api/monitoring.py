@@ -86,8 +86,11 @@ class Monitor:
 
         return monitor_chart(self.to_frame())
 
-    def _repr_mimebundle_(self, **_: Any) -> Any:
-        return self.chart()._repr_mimebundle_() if self._history else None
+    def _repr_svg_(self) -> str | None:
+        """Drawn here, since a notebook would fetch the chart's scripts from the network."""
+        import vl_convert
+
+        return vl_convert.vegalite_to_svg(self.chart().to_dict()) if self._history else None
 
     def _after_step(self, optimiser: torch.optim.Optimizer, *_: Any) -> None:
         if any(id(weight) in self._weights for group in optimiser.param_groups for weight in group["params"]):

@@ -89,6 +89,11 @@ class Call:
         return self.inputs.dtype == torch.float32 and self.inputs.is_cpu
 
     @property
+    def nodes(self) -> range:
+        """Of its results."""
+        return range(self.node, self.node + len(self.initial) + (not self.is_cell))
+
+    @property
     def is_cell(self) -> bool:
         return self.name.endswith("_cell")
 

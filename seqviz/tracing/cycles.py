@@ -114,7 +114,7 @@ class CycleFinder:
                         before = [each for each in self.graph.pred[path[-1]].items() if each[0] in vertices]
                         paths += [([*path, v], carried or "carried" in e) for v, e in before if v not in path]
                     elif carried:
-                        routes.append((path, Use(vertex, edge.get("carried", edge.get("within")))))
+                        routes.append((path, edge.get("carried", edge.get("within"))))
         for path, use in sorted(routes, key=lambda route: len(touches.intersection(route[0]))):
             state = self._named_form(path, touches)
             cycle.entries.setdefault(state, []).append(use)

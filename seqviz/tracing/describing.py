@@ -87,10 +87,12 @@ def describe(graph: StepGraph, cycle: Cycle, taken: set[Vertex]) -> LoopCell:
     gaps = {each: columns[each].gaps() for each in shown}
     notes = [f"{_mention(each)} is not shown, since its shape changes" for each in columns if each not in shown]
     notes += [f"{_mention(each)} is 0 where it is not computed" for each in shown if gaps[each] and each not in states]
+    complex_ones = [each for each in shown if tape.ops[each.node].dtype.is_complex]
+    notes += [f"{_mention(each)} is complex, and its size is shown" for each in complex_ones]
 
     ledger = Ledger(chooser, batching, shown)
     memories = (ledger.memory(state, entries[state]) for state in sorted(states, key=list(entries).index))
-    memory = None if any(map(any, gaps.values())) else next(filter(None, memories), None)
+    memory = None if complex_ones or any(map(any, gaps.values())) else next(filter(None, memories), None)
     signals = []
     for each in shown:
         require(tape, [column := columns.get(each) or each.source.column(steps)])

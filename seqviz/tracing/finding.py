@@ -5,7 +5,7 @@ from seqviz.tracing.describing import LoopCell, NotKept, Unshowable, describe
 from seqviz.tracing.frames import Loop
 from seqviz.tracing.graph import StepGraph, is_real
 from seqviz.tracing.handwritten import HandwrittenLayer
-from seqviz.tracing.labels import line_of
+from seqviz.tracing.labels import line_of, place_of
 from seqviz.tracing.steps import LoopKinds, Steps, Vertex, nested
 from seqviz.tracing.tape import Tape
 
@@ -31,10 +31,16 @@ class Finder:
             if along and not any(self._is_rather_time(loop, inner) for inner in along):
                 self._search(loop.inner)
                 self._read(loop, along)
-            elif not self._read(loop, []):
-                self._search(loop.inner)
-            elif along and (line := line_of(self.tape.ops[along[0].end - 1])):
-                self.notes.append(f"A loop inside each step, at line {line.number}, is shown only as it ends.")
+            elif self._read(loop, []):
+                self._note_inner(along, "is shown only as it ends")
+            else:
+                solvers = {each for each in loop.inner if self.kinds.is_inside_a_step(((loop, 0), (each, 0)))}
+                self._note_inner([each for each in loop.inner if each in solvers], "counts as part of that step")
+                self._search([each for each in loop.inner if each not in solvers])
+
+    def _note_inner(self, loops: list[Loop], fate: str) -> None:
+        if loops and (line := line_of(self.tape.ops[loops[0].end - 1])):
+            self.notes.append(f"A loop inside each step ({place_of(line)}) {fate}.")
 
     def _is_rather_time(self, outer: Loop, inner: Loop) -> bool:
         """Of two nested loops that both read data and carry a state, the one that is as long as the input."""

@@ -21,6 +21,11 @@ class Use(NamedTuple):
     vertex: Vertex
     operand: int
 
+    @classmethod
+    def of(cls, vertex: Vertex, index: int, operands: int) -> "Use":
+        """A list that is joined may grow, so its items are counted from its end."""
+        return cls(vertex, index - operands if vertex.op.kind is Kind.JOIN else index)
+
 
 def is_real(vertex: Vertex) -> bool:
     return vertex.op.kind not in CARRIERS
@@ -63,8 +68,8 @@ class StepGraph:
         for index, parent in enumerate(parents):
             if source := self.steps.vertex(parent):
                 self.graph.add_edge(source, vertex)
-                edge = self.graph.edges[source, vertex]
-                edge["within" if self.steps.step_of(parent) == step else "carried"] = index
+                edge, use = self.graph.edges[source, vertex], Use.of(vertex, index, len(parents))
+                edge["within" if self.steps.step_of(parent) == step else "carried"] = use
 
     def _unpacked(self, cut: int) -> int | None:
         """The node that was stacked, joined or written to become the part that `cut` takes, perhaps rescaled."""

@@ -31,4 +31,5 @@ def line_of(op: Op) -> SourceLine | None:
 
 
 def place_of(line: SourceLine) -> str:
-    return f"{Path(line.file).name}:{line.number}"
+    in_notebook = "ipykernel" in line.file or line.file.startswith("<ipython-input")
+    return f"a notebook cell, line {line.number}" if in_notebook else f"{Path(line.file).name}:{line.number}"

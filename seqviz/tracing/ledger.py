@@ -8,6 +8,7 @@ from torch import Tensor
 from seqviz.nets.anatomy import Memory, Share, spread
 from seqviz.tracing.columns import Axes, Batching
 from seqviz.tracing.labels import line_of
+from seqviz.tracing.operations import Kind
 from seqviz.tracing.signals import Candidate, Chooser
 from seqviz.tracing.sources import Computed, Implied, Operand
 from seqviz.tracing.update import Update, alike, factors_of
@@ -20,6 +21,7 @@ class _Split(NamedTuple):
     keep: Tensor
     write: Tensor
     factors: dict[int, Tensor]
+    path: set[int]
 
 
 class Ledger:
@@ -36,7 +38,7 @@ class Ledger:
         splits = [split for step in self.steps.studied[:3] if step and (split := self._split(state, entry, step))]
         if not splits:
             return None
-        step, _, write, factors = splits[0]
+        step, _, write, factors, _ = splits[0]
         signals = self._values([each for each in self.shown if each is not state], step)
         match = self._named_keep(splits[0], signals) or self._constant_keep(splits, state, entry)
         if match is None:
@@ -70,7 +72,9 @@ class Ledger:
             fixed={node for vertex in fixed for node in steps.nodes(vertex, step)[-1:]},
         )
         parts = update.keep_and_write(tape.values[old].detach())
-        return parts and _Split(step, self._rows(state, parts[0]), self._rows(state, parts[1]), update.factors)
+        if parts is None:
+            return None
+        return _Split(step, self._rows(state, parts[0]), self._rows(state, parts[1]), update.factors, update.path)
 
     def _named_keep(self, split: _Split, signals: dict[Candidate, Tensor]) -> tuple[Candidate, bool, Tensor] | None:
         """A signal if one fits, and the last computed of those; or else a constant; or else a factor with no name."""
@@ -93,10 +97,19 @@ class Ledger:
         assert isinstance(state.source, Computed)
         keep = splits[0].keep.double().mean().round(decimals=6).to(splits[0].keep).reshape(1, 1)
         is_constant = all(alike(keep, split.keep, split.write) for split in splits)
+        is_constant = is_constant and all(map(self._has_fixed_number, splits[0].path))
         if not (is_constant and 0 < keep < 1) or any(self.tape.ops[node].varies for node in splits[0].factors):
             return None
         source = Implied(keep.reshape(()), state.source, entry)
         return Candidate(source.column(self.steps).needs()[0], source, True, "keep", state.line), False, keep
+
+    def _has_fixed_number(self, node: int) -> bool:
+        """Whether the plain number that its operation takes, if any, is the same at every step."""
+        vertex, arguments = self.steps.vertex(node), self.tape.arguments
+        if vertex is None or vertex.op.kind is not Kind.ARITHMETIC or node not in arguments:
+            return True
+        runs = [arguments[each][0] for each in self.steps.column((vertex,)) if each in arguments]
+        return len({arg for args in runs for arg in args if isinstance(arg, int | float)}) <= 1
 
     def _same(self, one: int, other: int) -> bool:
         values = self.tape.values

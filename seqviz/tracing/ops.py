@@ -63,6 +63,7 @@ class Op:
             self.first_node, self.shape, self.dtype = node, tuple(result.shape), result.dtype
             self.strides = result.stride() if result.layout is torch.strided and not result.is_nested else ()
             self.range = range_of(self.name, args, kwargs, [source.range for source in sources])
+            self.keeps_arguments |= self.name in ("mul", "div", "lerp") and any(isinstance(a, float) for a in args)
         for source in sources:
             self.reads_data |= source.reads_data
             self.learned |= source.learned

@@ -138,7 +138,8 @@ def _all(flags: Tensor) -> Tensor:
 
 
 def precise(values: Tensor) -> Tensor:
-    """On the CPU, in float32 unless it is float64."""
+    """On the CPU, in float32 unless it is float64. Of complex values, their size."""
+    values = values.abs() if values.is_complex() else values
     return values.to("cpu", torch.float64 if values.dtype == torch.float64 else torch.float32)
 
 

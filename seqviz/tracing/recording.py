@@ -121,7 +121,8 @@ def record_module(
             finder = Finder(tape, known)
             if not finder.complete:
                 continue
-            layers = joined(tape, [*standard_layers(tape), *finder.layers, *tapped_layers(finder.kinds, finder.layers)])
+            tapped = tapped_layers(finder.kinds, finder.layers)
+            layers = joined(tape, [*standard_layers(finder.kinds), *finder.layers, *tapped])
         notes = list(dict.fromkeys([*finder.notes, *remarks.hidden_recurrences(function, tape, layers)]))
         if not layers:
             raise remarks.refusal(function, tape, notes)

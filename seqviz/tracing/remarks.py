@@ -31,7 +31,7 @@ def hidden_recurrences(function: Function, tape: Tape, layers: list[Recurrence])
     scan = next((op for op in reversed(scans) if op.name in CUMULATIVE), scans[0] if scans else None)
     if scan and (line := line_of(scan)):
         notes.append(
-            f"{place_of(line)} scans all steps at once. If that is a recurrence, it is not shown. "
+            f"The code at {place_of(line)} scans all steps at once. If that is a recurrence, it is not shown. "
             + how_to_tap(tape, scan.first_node)
         )
     return notes

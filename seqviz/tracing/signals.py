@@ -77,8 +77,9 @@ class Chooser:
 
         def operands(user: Vertex) -> Iterator[Vertex]:
             """Notes those that are signals, and gives the others to be followed further."""
-            for index, parent in enumerate(self.tape.parents[self.graph.sample[user]]):
-                use, source = Use(user, index), self.graph.steps.vertex(parent)
+            parents = self.tape.parents[self.graph.sample[user]]
+            for index, parent in enumerate(parents):
+                use, source = Use.of(user, index, len(parents)), self.graph.steps.vertex(parent)
                 is_input = user.op.kind is Kind.CUT or not self.graph.is_weight(parent)
                 if use in entries:
                     reads[f"{self.inside[entries[use]].name}.prev"] = None
@@ -205,7 +206,7 @@ class Chooser:
         node, other = self.graph.sample[vertex], nodes[-1] if nodes else self.graph.sample[vertex]
         entries = [use for uses in self.cycle.entries.values() for use in uses]
         for index, (parent, later) in enumerate(zip(tape.parents[node], tape.parents[other], strict=False)):
-            use = Use(vertex, index)
+            use = Use.of(vertex, index, len(tape.parents[node]))
             if steps.step_of(parent) is not None or steps.step_of(later) is not None or use in entries:
                 continue
             if (axis := flow.cut_axis(tape, node, other)) is not None and index == 0:

@@ -13,21 +13,24 @@ from seqviz.nets.scan import Signals
 from seqviz.tracing import flow
 from seqviz.tracing.calls import Call, Sweep
 from seqviz.tracing.frames import Place
-from seqviz.tracing.operations import Kind
 from seqviz.tracing.ops import Address
 from seqviz.tracing.passes import BatchPass, Handover, Placement, precise, stack_rows
 from seqviz.tracing.recurrence import Recurrence
+from seqviz.tracing.steps import LoopKinds
 from seqviz.tracing.tape import Changes, Tape
 
 
-def standard_layers(tape: Tape) -> list["StandardLayer"]:
+def standard_layers(kinds: LoopKinds) -> list["StandardLayer"]:
     """Calls of one module make one layer while each goes on from the last, or while one loop feeds it step by step."""
     layers: list[StandardLayer] = []
     by_kind: dict[object, list[StandardLayer]] = {}
-    for call in tape.calls:
+    tape = kinds.tape
+    calls = [call for call in tape.calls if not _is_solving(kinds, tape.places[call.node])]
+    results = {node for call in calls for node in call.nodes}
+    for call in calls:
         same_module = by_kind.setdefault(_kind(call), [])
         earlier = same_module[-8:][::-1] if call.ways == 1 else []
-        layer = next((each for each in earlier if each.is_continued_by(call)), None)
+        layer = next((each for each in earlier if each.is_continued_by(call, results)), None)
         if layer is None and (layer := next((each for each in earlier if each.is_looped_on_by(call)), None)):
             layer.afresh.add(call)
         if layer:
@@ -36,6 +39,11 @@ def standard_layers(tape: Tape) -> list["StandardLayer"]:
             layers.append(StandardLayer(tape, call))
             same_module.append(layers[-1])
     return layers
+
+
+def _is_solving(kinds: LoopKinds, place: Place) -> bool:
+    """Of a cell's calls on one and the same input, the last is the step."""
+    return len(place) > 1 and kinds.is_inside_a_step(place) and place[-1][1] < len(place[-1][0].starts) - 1
 
 
 def _kind(call: Call) -> object:
@@ -48,14 +56,13 @@ class StandardLayer(Recurrence):
         self.owner, self.title, self.depth = call.owner, call.cell.name, call.depth
         self.kind = _kind(call) if call.ways == 1 else call
 
-    def is_continued_by(self, call: Call) -> bool:
-        last, tape = self.calls[-1], self.tape
-        source = flow.nearest(
-            tape, self._state_nodes(call), lambda node: tape.ops[node].kind is Kind.STANDARD, last.node
-        )
+    def is_continued_by(self, call: Call, results: set[int]) -> bool:
+        """`results` are those of all standard calls."""
+        last = self.calls[-1]
+        source = flow.nearest(self.tape, self._state_nodes(call), results.__contains__, last.node)
         if source is None:  # it may have been handed on out of sight, through NumPy
             return all(map(torch.equal, call.initial, last.final))
-        return source in self.results(-1)
+        return source in last.nodes
 
     def is_looped_on_by(self, call: Call) -> bool:
         """Whether `call` is the next step of the loop that has been calling this layer once in each iteration."""
@@ -85,8 +92,7 @@ class StandardLayer(Recurrence):
         return self._state_nodes(self.calls[0])
 
     def results(self, step: int) -> list[int]:
-        call = self.calls[step]
-        return list(range(call.node, call.node + len(call.final) + (not call.is_cell)))
+        return list(self.calls[step].nodes)
 
     def extend(self, later: Self) -> None:
         self.calls += later.calls

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from torch import nn
 
 from seqviz.tracing import flow
-from seqviz.tracing.frames import Loop
+from seqviz.tracing.frames import Loop, Place
 from seqviz.tracing.operations import Kind
 from seqviz.tracing.ops import Op
 from seqviz.tracing.tape import Tape
@@ -77,6 +77,11 @@ class LoopKinds:
     def _carries(self, loop: Loop, last: range) -> bool:
         parents = (parent for node in last for parent in self.tape.parents[node])
         return any(parent < last.start and not is_outside(self.tape, loop, parent) for parent in parents)
+
+    def is_inside_a_step(self, place: Place) -> bool:
+        """Whether the innermost of these loops only refines a state, within one step of a loop along a sequence."""
+        along = [loop for loop, _ in place[:-1] if loop.key in self.fed and loop.key in self.carrying]
+        return bool(along) and self.is_solver(place[-1][0])
 
     def is_solver(self, loop: Loop) -> bool:
         return loop.key in self.carrying and loop.key not in self.fed

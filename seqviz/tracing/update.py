@@ -17,6 +17,7 @@ class Update:
 
     def __init__(self, graph: StepGraph, new: int, old: set[int], fixed: set[int]) -> None:
         self.graph, self.tape, self.new, self.old, self.fixed = graph, graph.tape, new, old, fixed - {new}
+        self.path: set[int] = set()  # the nodes that depend on the old state
         self.factors: dict[int, Tensor] = {}  # what the old state meets on the way
 
     def keep_and_write(self, like: Tensor) -> tuple[Tensor, Tensor] | None:
@@ -42,6 +43,7 @@ class Update:
             changed = [self._run(parent, old, done) for parent in parents[: len(operands)]]
             done[node] = None
             if any(value is not None for value in changed):
+                self.path.add(node)
                 for index, value in enumerate(changed):
                     if value is None and vertex.op.name not in ("add", "sub"):
                         self.factors[parents[index]] = operands[index].detach()

@@ -353,6 +353,65 @@ def test_gates_that_are_not_a_call_of_sigmoid_have_their_range():
     assert ranges == {"logistic": (0, 1), "hard": (0, 1), "doubled": (0, 2), "rate": (0, np.inf)}
 
 
+def test_a_number_that_changes_late_in_the_loop_is_no_constant_keep():
+    def loop(self, x):
+        h = zeros(x)
+        for t in range(x.shape[1]):
+            h = (0.1 if t == 20 else 0.9) * h + self.w(x[:, t])
+        return h
+
+    assert seqviz.trace(Net(loop), batch(steps=30)).at().cell.memory is None
+
+
+def test_a_cell_that_reads_all_its_earlier_states():
+    def loop(self, x):
+        states = [zeros(x)]
+        for t in range(x.shape[1]):
+            states.append(self.cell(x[:, t], torch.stack(states).mean(0)))
+        return torch.stack(states[1:], 1)
+
+    trace = seqviz.trace(Net(loop), batch())
+    same(trace.signal("new"), trace.output[0])
+
+
+def test_a_complex_state_is_shown_by_its_size():
+    def rotate(x):
+        h = torch.zeros(3, dtype=torch.cfloat)
+        for step in x:
+            h = 0.9j * h + step
+        return h
+
+    trace = seqviz.trace(rotate, torch.randn(5, 3))
+    np.testing.assert_allclose(trace.signal("h")[-1], trace.output.abs(), rtol=1e-6)
+    assert "complex" in trace.notes[0]
+
+
+def pondering(self, x):
+    h, states = None, []
+    for step in x.unbind(1):
+        for _ in range(3):
+            h = self.gru(step, h)
+        states.append(h)
+    return torch.stack(states, 1)
+
+
+def drifting(self, x):
+    h, states = zeros(x), []
+    for step in x.unbind(1):
+        for _ in range(4):
+            h = h + 0.1 * torch.tanh(self.u(h))
+        states.append(h := self.gru(step, h))
+    return torch.stack(states, 1)
+
+
+@pytest.mark.parametrize("loop", [pondering, drifting])
+def test_a_solver_around_a_standard_cell_adds_no_steps(loop):
+    trace = seqviz.trace(Net(loop), batch())
+    np.testing.assert_allclose(trace.signal("hidden"), trace.output[0], atol=1e-6)
+    assert (trace.layers, trace.at().resets) == (["gru"], ())
+    assert "inside each step" in trace.notes[0]
+
+
 def test_code_with_no_source_file():
     space = {"torch": torch}
     exec("def f(x):\n h = 0 * x[0]\n for s in x:\n  z = s.sigmoid()\n  h = z * h + s\n return h", space)

@@ -96,7 +96,7 @@ def test_it_logs_to_tensorboard(tmp_path):
     rows = watched.to_frame().query("layer == 'rnn layer 2 backward' and signal == 'forget'")
     assert [event.step for event in read] == [1, 2, 4]
     np.testing.assert_allclose([event.value for event in read], rows["half_life"], rtol=1e-6)
-    assert len(watched.chart().to_dict()["concat"]) == 5
+    assert "Half-life of the median unit" in watched._repr_svg_()
 
 
 def test_a_loop_that_calls_a_method_is_watched_through_the_modules_parts():
