@@ -86,7 +86,7 @@ CODE = Source(
     "generate",
     read_library,
     credit="The source of Python's standard library: Python Software Foundation (PSF License).",
-    defaults={"epochs": 1, "hidden": 64, "embedding": 64, "batch_size": 16, "rate": 0.025},
+    defaults={"epochs": 1, "hidden": 64, "embedding": 64, "batch_size": 16, "rate": 0.015},
     samples=(
         "def area(self, width, height):\n    ",
         'raise ValueError("the name ',
