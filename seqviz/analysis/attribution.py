@@ -24,7 +24,7 @@ NOTABLE = 0.25  # of a method's largest score: below this, a disagreement is not
 
 def attribution(
     model: Analysable,
-    given: Any,
+    inputs: Any,
     *,
     step: int | None = None,
     output: str | int | None = None,
@@ -45,7 +45,7 @@ def attribution(
     """
     if by not in _TABLES:
         raise unknown("kind of attribution", by, _TABLES)
-    target = Target.of(model, given, step, output, **options)
+    target = Target.of(model, inputs, step, output, **options)
     if by != "step" and not target.subject.features:
         raise InputError(f"{target.subject.name} reads tokens, which have no features. Attribute it by step.")
     target = replace(target, batch=target.subject.keeping_scale(target.batch))

@@ -11,14 +11,14 @@ from seqviz.analysis.target import Target
 
 
 def gradients(
-    model: Analysable, given: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
+    model: Analysable, inputs: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
 ) -> pd.DataFrame:
     """How much one output moves when an earlier state is nudged.
 
     One row for each state that a cell hands on, at each step: `layer`, `direction`, `signal`, `step`, `token`,
     `distance` (steps before the output) and `gradient`, the length of the gradient over the units.
     """
-    target = Target.of(model, given, step, output, **options)
+    target = Target.of(model, inputs, step, output, **options)
     layers = target.subject.state_gradients(target.batch, target.step, target.output)
     parts = []
     for layer in sorted(layers, key=lambda layer: layer.place):
@@ -35,13 +35,13 @@ def gradients(
 
 
 def influence(
-    model: Analysable, given: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
+    model: Analysable, inputs: Any, *, step: int | None = None, output: str | int | None = None, **options: Any
 ) -> pd.DataFrame:
     """How much one output moves when each input is nudged.
 
     One row for each step: `step`, `token`, `gradient` (its length over the input vector) and `share` of their sum.
     """
-    target = Target.of(model, given, step, output, **options)
+    target = Target.of(model, inputs, step, output, **options)
     lengths = target.slopes(target.x)[1][0, : target.steps].norm(dim=-1).numpy()
     return target.table(gradient=lengths, share=lengths / (lengths.sum() or 1))
 

@@ -18,10 +18,10 @@ class Moments:
     def add(self, x: Tensor, y: Tensor | None = None) -> None:
         if not len(x):
             return
-        given = [x] if y is None else [x, y]
+        parts = [x] if y is None else [x, y]
         # Measured from the first rows' mean, so that float32 products do not lose a small spread around a large value.
-        self._origins = self._origins or [part.mean(0) for part in given]
-        centred = [part - origin for part, origin in zip(given, self._origins, strict=True)]
+        self._origins = self._origins or [part.mean(0) for part in parts]
+        centred = [part - origin for part, origin in zip(parts, self._origins, strict=True)]
         a, b = centred[0], centred[-1]
         sums = [a.sum(0), b.sum(0), a.square().sum(0), b.square().sum(0), a.T @ b]
         self._sums = self._sums or [torch.zeros(part.shape, dtype=torch.float64) for part in sums]

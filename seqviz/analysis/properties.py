@@ -28,9 +28,11 @@ _NEGATED = regex.compile(
 )
 
 
-def _matches(found: regex.Pattern[str], text: str, *, group: bool = False, timeout: float | None = None) -> np.ndarray:
+def _matches(
+    compiled: regex.Pattern[str], text: str, *, group: bool = False, timeout: float | None = None
+) -> np.ndarray:
     inside = np.zeros(len(text))
-    for match in found.finditer(text, timeout=timeout, concurrent=True):
+    for match in compiled.finditer(text, timeout=timeout, concurrent=True):
         inside[slice(*match.span(match.lastindex or 0 if group else 0))] = 1
     return inside
 
@@ -65,14 +67,14 @@ PROPERTIES: dict[str, Property] = {
 
 @dataclass
 class _Timed:
-    found: regex.Pattern[str]
+    compiled: regex.Pattern[str]
     seconds: float = SECONDS
 
     def __call__(self, text: str) -> np.ndarray:
         self.seconds += SECONDS_PER_CHARACTER * len(text)
         began = time.thread_time()
         try:
-            return _matches(self.found, text, timeout=min(max(self.seconds, 1e-6), SECONDS))
+            return _matches(self.compiled, text, timeout=min(max(self.seconds, 1e-6), SECONDS))
         except (TimeoutError, MemoryError):
             raise InputError("This pattern takes too long. Simplify it: avoid a repeat inside a repeat.") from None
         finally:

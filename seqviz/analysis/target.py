@@ -98,9 +98,9 @@ class Target:
         return table
 
 
-def outputs(model: Analysable, given: Any, *, step: int | None = None, **options: Any) -> pd.DataFrame:
+def outputs(model: Analysable, inputs: Any, *, step: int | None = None, **options: Any) -> pd.DataFrame:
     """The outputs that can be explained at `step`, the default first: `output`, `value`. The index is its number."""
-    target = Target.of(model, given, step, **options)
+    target = Target.of(model, inputs, step, **options)
     table = pd.DataFrame({"output": target.subject.output_names, "value": target.values.numpy()})
     if target.subject.ranks_outputs:
         table = table.sort_values("value", ascending=False, kind="stable")

@@ -1,4 +1,4 @@
-"""What if? Edits to try, and what they changed. `seqviz.trace(model, given, edits=...)` applies them."""
+"""What if? Edits to try, and what they changed. `seqviz.trace(model, inputs, edits=...)` applies them."""
 
 from collections.abc import Sequence
 
