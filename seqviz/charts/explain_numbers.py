@@ -8,7 +8,7 @@ import pandas as pd
 from seqviz.charts import palette
 from seqviz.charts.explain import highlight, number, numeric_axis, titled, token_axis
 
-MOST_FEATURES, MOST_CELLS = 14, 120  # rows, and cells across
+MOST_FEATURES, MOST_CELLS = 12, 400  # rows, and cells across
 ROW = 26  # pixels
 
 
@@ -46,12 +46,16 @@ def feature_map(table: pd.DataFrame) -> alt.Chart:
     cells = shown.groupby(["feature", shown["step"] // span * span]).agg({"integrated": "sum", "token": "first"})
     rows, limit = cells.reset_index(), float(cells["integrated"].abs().max()) or 1.0
     steps = sorted(set(rows["step"]))
+    axis = token_axis(tokens, steps[:: math.ceil(len(steps) / 12)])
+    if len(set(tokens)) < len(tokens):  # such as the hours of several days
+        ticks, back = steps[:: -math.ceil(len(steps) / 7)], f"{table.attrs['step']} - datum.value"
+        axis = alt.Axis(title="steps before the output", values=ticks, labelExpr=back, labelAngle=0)
     title = titled("When it counted", f"Each cell sums {span} steps." if span > 1 else "")
     chart: alt.Chart = (
         alt.Chart(rows, height=110 + ROW * len(totals), title=title)
         .mark_rect()
         .encode(
-            alt.X("step:O", axis=token_axis(tokens, steps[:: math.ceil(len(steps) / 12)])),
+            alt.X("step:O", axis=axis),
             _features(totals),
             alt.Color("integrated:Q", scale=palette.signed_scale(limit), legend=None),
             tooltip=["feature:N", alt.Tooltip("token:N", title="from" if span > 1 else "at"), number("integrated")],

@@ -97,22 +97,22 @@ class LiveModule(Subject):
 
     @cached_property
     def output_names(self) -> Sequence[str]:
-        count = self._some_answers.shape[1]
+        count = self._output_count
         if count == 1 and self.labels is not None and len(self.labels) == 2:  # the log-odds of the second
             return [str(self.labels[1])]
         return named(self.labels, count, "output", "labels")
 
     @cached_property
     @torch.no_grad()
-    def _some_answers(self) -> Tensor:
-        return self.answers(CallBatch.of(self.runner.small, torch.arange(len(self.runner.small.inputs))))
+    def _output_count(self) -> int:
+        [(planned, _)] = self.runner.plans(CallBatch.of(self.runner.small, torch.tensor([0])))
+        return self.runner.answers(planned).shape[-1]
 
     @property
     def class_names(self) -> Sequence[str]:
         count = max(len(self.output_names), 2)
-        return named(
-            self.labels if self.labels is not None and len(self.labels) == count else None, count, "class", "labels"
-        )
+        labels = self.labels if self.labels is not None and len(self.labels) == count else None
+        return named(labels, count, "class", "labels")
 
     def chances(self, answers: Tensor) -> Tensor:
         """Unless they are probabilities already, the answers are taken as logits."""
@@ -125,6 +125,7 @@ class LiveModule(Subject):
     @cached_property
     @torch.enable_grad()
     def _ends_in_sigmoid(self) -> bool:
+        """Small logits lie between 0 and 1 too, so this looks back along the graph, as far as the last sum."""
         batch = CallBatch.of(self.runner.small, torch.tensor([0]))
         node = self.answers(batch, x=self.embed(batch).requires_grad_()).grad_fn
         while node is not None and not node.name().startswith(("Sigmoid", "Addmm", "Mm", "Sum", "Add", "Conv")):
@@ -215,6 +216,11 @@ class LiveModule(Subject):
             return self.runner.answers(planned, x)
 
         answers = torch.cat([run(planned, part) for planned, part in self.runner.plans(batch, x)])
+        if answers.shape[-1] != self._output_count:
+            raise InputError(
+                f"{self.name} gives {answers.shape[-1]} outputs here and {self._output_count} for its first example. "
+                "Give `select=`, a function that takes the same number from each."
+            )
         if x is not None and x.requires_grad and torch.is_grad_enabled():
             self._check_differentiable(answers)
         return (answers[at or last_steps(batch)] if self.per_step else answers).double()
