@@ -128,7 +128,8 @@ class Trainer:
             rng = np.random.default_rng([self.settings.seed, epoch])
             examples = self.data.task.epoch(self.data.train, rng)
             plan = examples.shuffled(self.settings.batch_size, rng)[done:]
-            yield from examples.batches(plan, self.device, replay.STEPS if self.replay else 1)
+            many_shapes = self.replay and len(np.unique(examples.lengths)) > replay.STEPS
+            yield from examples.batches(plan, self.device, replay.STEPS if many_shapes else 1)
 
     def _step(self, batch: Batch) -> Tensor:
         """One update. Returns the loss and the gradient's norm, still on the device."""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seqviz.nets.network import Batch
 
-STEPS = 16  # batches are padded to a multiple of this many steps, so that few graphs are needed
+STEPS = 16  # batches of many lengths are padded to a multiple of this many steps, so that few graphs are needed
 
 
 class _Graph(NamedTuple):

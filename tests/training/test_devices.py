@@ -120,12 +120,14 @@ class Recording(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.calls, self.replays = [], 0
+        self.calls, self.replays, self.drawn = [], 0, None
 
     def register_generator_state(self, generator):
-        self.generator = generator
+        assert torch.__version__ < "2.14"
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        if generator := (kwargs or {}).get("generator"):
+            self.drawn = self.drawn or (generator, generator.get_state())
         self.calls.append((func, args, kwargs or {}, result := func(*args, **(kwargs or {}))))
         return result
 
@@ -142,10 +144,10 @@ class Recording(TorchDispatchMode):
 
 @contextmanager
 def capture(graph, pool, stream, capture_error_mode):
-    before = graph.generator.get_state()
     with graph:
         yield
-    graph.generator.set_state(before)
+    generator, before = graph.drawn
+    generator.set_state(before)  # a real recording draws no numbers
 
 
 def test_replayed_updates_give_the_model_that_plain_ones_do(monkeypatch):
@@ -159,7 +161,7 @@ def test_replayed_updates_give_the_model_that_plain_ones_do(monkeypatch):
         trainer("forecast", cell="gru", batch_size=4, device=device) for device in ("cuda", "cuda-graphs")
     )
     curves = [[point.loss for point in run.run()] for run in (plain, replayed)]
-    assert sum(each.graph.replays for each in replayed.replay.graphs.values()) > replayed.total / 2
+    assert sum(each.graph.replays for each in replayed.replay.graphs.values() if each) > replayed.total / 2
     np.testing.assert_allclose(*curves, rtol=1e-4)
     torch.testing.assert_close(replayed.optimiser.weights, plain.optimiser.weights, atol=1e-4, rtol=0)
 
