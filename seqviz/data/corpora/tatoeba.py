@@ -89,7 +89,17 @@ WORDS = Source(
     read_english,
     downloads=(_FILE,),
     credit=_CREDIT,
-    defaults={"tokens": "word", "vocabulary": 2_000, "embedding": 64, "max_length": 32, "epochs": 1},
+    defaults={
+        "tokens": "word",
+        "vocabulary": 2_000,
+        "embedding": 64,
+        "max_length": 64,
+        "epochs": 1,
+        "hidden": 64,
+        "rate": 0.02,
+        "batch_size": 8,
+        "gate_bias": "forget-one",
+    },
     samples=("Would you like a cup of", "Tomorrow my brother is going to", "The children who live next door", "I"),
 )
 SOURCES = (ENGLISH_FRENCH, ENGLISH_FRENCH_LONG, WORDS)
