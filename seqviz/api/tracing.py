@@ -10,8 +10,8 @@ from seqviz.errors import InputError, unknown
 from seqviz.model import Model
 from seqviz.tasks.reading import is_batch
 from seqviz.tracing.edits import Clamp, indices
-from seqviz.tracing.isolation import Function, as_arguments
-from seqviz.tracing.recording import record_module
+from seqviz.tracing.isolation import Function
+from seqviz.tracing.recording import trace_module
 from seqviz.tracing.trace import Trace
 
 
@@ -35,7 +35,7 @@ def trace(
     if callable(model):
         if options:
             raise unknown("option for a PyTorch module", next(iter(options)), ["example", "edits", "tokens"])
-        return record_module(model, *as_arguments(given, model), edits, example=example).trace(example, tokens)
+        return trace_module(model, given, edits, example, tokens)
     if not isinstance(model, Model | str | os.PathLike):
         raise InputError(
             f"Cannot trace a {type(model).__name__}. Give a seqviz model or its path, or a PyTorch module or function."

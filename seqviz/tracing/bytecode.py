@@ -3,6 +3,7 @@
 import dis
 import linecache
 import math
+import sys
 from bisect import bisect_right
 from functools import lru_cache
 from itertools import takewhile
@@ -25,6 +26,7 @@ class LoopBody(NamedTuple):
     first: int
     last: int
     variable: str | None = None  # one that only the loop itself assigns
+    assigned: float = 0  # where
 
 
 class Bytecode:
@@ -32,12 +34,12 @@ class Bytecode:
         self.code = code
         self.is_library = code.co_filename.startswith(_LIBRARIES)  # its variables are not the author's
         self.instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-        self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
         self._assignments: dict[str | None, list[int]] = {}
         for each in self.instructions:
             for name in _assigned(each):
                 self._assignments.setdefault(name, []).append(each.offset)
-        self._nests: dict[tuple[LoopBody, ...], tuple[LoopBody, ...]] = {}
+        self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
+        self._jumps = [each.offset for each in self.instructions if "JUMP" in each.opname]
 
     def offset(self, lasti: int) -> int:
         """Of the instruction that a frame is at. Its `f_lasti` shifts a little as the interpreter specialises calls."""
@@ -45,9 +47,14 @@ class Bytecode:
         return self._at(lasti, ahead=1).offset if instruction.opname == "PRECALL" else instruction.offset
 
     def loops_around(self, offset: int) -> tuple[LoopBody, ...]:
-        """Outermost first. Equal results are one object."""
-        nest = tuple(body for body in self.loops if body.first <= offset <= body.last)
-        return self._nests.setdefault(nest, nest)
+        """Outermost first."""
+        return tuple(body for body in self.loops if body.first <= offset <= body.last)
+
+    def block(self, offset: int) -> int:
+        """A number that two instructions share only if no loop begins or ends between them, nor any branch in one."""
+        loops = self.loops_around(offset)
+        edges = sum((body.first <= offset) + (body.assigned <= offset) + (body.last < offset) for body in self.loops)
+        return edges + bisect_right(self._jumps, offset) if loops else -1
 
     def next_assignment(self, offset: int, variable: str | None) -> float:
         """The offset of the first to `variable` from here on; infinite if there is none."""
@@ -77,12 +84,15 @@ class Bytecode:
                 targets = takewhile(lambda each: each.opname.startswith(("UNPACK", *_STORES)), body)
                 assigned = [name for each in body for name in _assigned(each)]
                 own = [name for each in targets for name in _assigned(each) if assigned.count(name) == 1]
-                loops.append(LoopBody(head.offset, head.argval - 1, own[0] if own else None))
+                variable = (own[0], self.next_assignment(head.offset, own[0])) if own else ()
+                loops.append(LoopBody(head.offset, head.argval - 1, *variable))
         return loops
 
     def _while_loops(self) -> list[LoopBody]:
         loops: list[LoopBody] = []
         for jump in self.instructions:
+            if jump.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12):
+                break  # exception handlers come last, and jump back without being loops
             if "BACKWARD" not in jump.opname or "NO_INTERRUPT" in jump.opname:
                 continue
             target = next(each for each in self.instructions if each.offset >= jump.argval)

@@ -1,8 +1,12 @@
 """Questions about the flow of values on a tape: what depends on what, and in which order a sequence is read."""
 
+import operator
 from collections import deque
 from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from seqviz.tracing.operations import Kind
@@ -30,7 +34,7 @@ def coordinates(tape: Tape, node: int) -> dict[int, int]:
     """Where a cut begins in its operand, along each axis that it narrows."""
     name, (args, kwargs, piece) = tape.ops[node].name, tape.arguments[node]
     shape = tape.ops[tape.parents[node][0]].shape
-    starts: dict[int, object] = {}
+    starts: dict[int, Any] = {}
     if name == "getitem":
         index = [part for part in (args[0] if isinstance(args[0], tuple) else args) if part is not None]
         skipped = next((at for at, part in enumerate(index) if part is Ellipsis), len(index))
@@ -42,14 +46,14 @@ def coordinates(tape: Tape, node: int) -> dict[int, int]:
     else:
         axis_at = 0 if name == "unbind" else 1
         starts[kwargs.get("dim", args[axis_at] if len(args) > axis_at else 0)] = piece
-    whole = {axis % len(shape): start for axis, start in starts.items() if shape and _is_number(start)}
-    return {axis: _from_start(int(start), shape[axis]) for axis, start in whole.items()}  # type: ignore[call-overload]
+    numbers = {axis % len(shape): start for axis, start in starts.items() if shape and _is_number(start)}
+    return {axis: _from_start(operator.index(start), shape[axis]) for axis, start in numbers.items()}
 
 
-def _is_number(index: object) -> bool:
-    return (
-        index.ndim == 0 if isinstance(index, Tensor) else hasattr(index, "__index__") and not hasattr(index, "__len__")
-    )
+def _is_number(index: Any) -> bool:
+    if index is None or type(index) is int:
+        return index is not None
+    return index.ndim == 0 and index.dtype != torch.bool if isinstance(index, Tensor) else isinstance(index, Integral)
 
 
 def _from_start(index: int, size: int) -> int:

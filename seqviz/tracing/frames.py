@@ -14,6 +14,7 @@ _PLUMBING = {  # frames that say nothing of where a program is
     id(function.__code__) for function in (nn.Module._wrapped_call_impl, nn.Module._call_impl, handle_torch_function)
 }
 _FUNCTIONAL = vars(nn.functional)
+_REPEATING = (str, bool, type(None))  # values that a loop's variable may well have twice in a row
 _CONTENTS = ("_parameters", "_modules", "_buffers")
 
 
@@ -29,7 +30,9 @@ class Scope:
     def position(self, lasti: int) -> "Position":
         offset = self.bytecode.offset(lasti)
         if offset not in self.positions:
-            self.positions[offset] = Position(self, offset, self.bytecode.loops_around(offset))
+            self.positions[offset] = Position(
+                self, offset, self.bytecode.block(offset), self.bytecode.loops_around(offset)
+            )
         return self.positions.setdefault(lasti, self.positions[offset])
 
     @property
@@ -48,6 +51,7 @@ class Position:
 
     scope: Scope
     offset: int
+    block: int
     bodies: tuple[LoopBody, ...]
     callees: dict[tuple[int, int], Scope] = field(default_factory=dict)
     ops: dict[Any, Any] = field(default_factory=dict)  # the tape's, by operation
@@ -77,8 +81,8 @@ class Loop:
     body: LoopBody
     level: int  # how many loops are around it
     starts: list[int]
-    first_value: Any  # of its variable
-    value: Any
+    first_value: Any = None  # of its variable, while it runs
+    value: Any = None
     end: int = 0
     inner: list["Loop"] = field(default_factory=list)
 
@@ -101,7 +105,7 @@ class Frame:
     scope: Scope
     place: Place
     offset: int = -1
-    bodies: tuple[LoopBody, ...] = ()
+    block: int = -1
     loops: list[Loop] = field(default_factory=list)
     last_called: CodeType | None = None
     has_returned: bool = False
@@ -124,7 +128,7 @@ class CallStack:
             top = self._enter(frame)
         lasti = top.frame.f_lasti
         position = top.scope.positions.get(lasti) or top.scope.position(lasti)
-        if position.offset <= top.offset or (position.bodies is not top.bodies and position.bodies != top.bodies):
+        if position.offset <= top.offset or position.block != top.block:
             self._follow_loops(top, position, calls_again)
         top.offset = position.offset
         return position
@@ -157,31 +161,30 @@ class CallStack:
         return caller
 
     def _follow_loops(self, top: Frame, position: Position, calls_again: bool) -> None:
-        """The frame has jumped back, or into or out of a loop."""
+        """The frame has jumped. Even a jump forward may have begun an iteration, in another branch of an `if`."""
         variables = top.frame.f_locals
         shared = 0
         while shared < min(len(top.loops), len(position.bodies)) and top.loops[shared].body == position.bodies[shared]:
             shared += 1
-        repeated = None
-        if position.offset <= top.offset:
-            repeated = _repeated(top.loops[:shared], variables, jumped=position.offset < top.offset)
-            if repeated is None and calls_again and position.offset == top.offset:
-                position.bodies += (LoopBody(position.offset, position.offset),)
-                self.met_hidden_loop = True
+        repeated = _repeated(top.loops[:shared], variables, position.offset - top.offset)
+        if repeated is None and calls_again and position.offset == top.offset:
+            position.bodies += (LoopBody(position.offset, position.offset),)
+            position.block = -2 - position.offset
+            self.met_hidden_loop = True
         self._leave_loops(top, shared if repeated is None else repeated + 1)
         if repeated is not None:
             loop = top.loops[-1]
             top.place = (*top.place[:-1], (loop, len(loop.starts)))
             loop.starts.append(len(self.tape))
-        for loop in top.loops:  # an operation in a loop's head runs before its variable is assigned
-            loop.value = variables.get(loop.body.variable or "")
         for body in position.bodies[len(top.loops) :]:
-            value = variables.get(body.variable or "")
-            loop = Loop(top.scope, body, len(top.place), [len(self.tape)], value, value)
+            loop = Loop(top.scope, body, len(top.place), [len(self.tape)])
             (top.place[-1][0].inner if top.place else self.loops).append(loop)
             top.loops.append(loop)
             top.place = (*top.place, (loop, 0))
-        top.bodies = position.bodies
+        for loop in top.loops:  # an operation in a loop's head runs before its variable is assigned
+            loop.value = variables.get(loop.body.variable or "") if position.offset > loop.body.assigned else None
+            loop.first_value = loop.value if len(loop.starts) == 1 else loop.first_value
+        top.block = position.block
 
     def _leave_loops(self, top: Frame, remaining: int) -> None:
         while len(top.loops) > remaining:
@@ -190,13 +193,17 @@ class CallStack:
             top.place = top.place[:-1]
 
 
-def _repeated(loops: list[Loop], variables: dict[str, Any], jumped: bool) -> int | None:
+def _repeated(loops: list[Loop], variables: dict[str, Any], jump: int) -> int | None:
     """Which of a frame's nested loops has begun another iteration. No operation need have run between their heads."""
     for index, loop in enumerate(loops):
         inner = loops[index + 1] if index + 1 < len(loops) else None
-        if loop.body.variable and not isinstance(loop.value, str | bool | None):  # those may well repeat
-            if variables.get(loop.body.variable) is not loop.value:
+        if not isinstance(loop.value, _REPEATING):
+            if variables.get(loop.body.variable or "") is not loop.value:
                 return index
-        elif inner is None or (inner.body.variable and variables.get(inner.body.variable) is inner.first_value):
+        elif jump <= 0 and (inner is None or _has_restarted(inner, variables)):
             return index
-    return len(loops) - 1 if loops and jumped else None
+    return len(loops) - 1 if loops and jump < 0 else None
+
+
+def _has_restarted(loop: Loop, variables: dict[str, Any]) -> bool:
+    return loop.first_value is not None and variables.get(loop.body.variable or "") is loop.first_value

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from seqviz.nets.anatomy import SourceLine
-from seqviz.tracing.frames import Frame, Position, Scope
+from seqviz.tracing.frames import Frame, Place, Position, Scope
 
 PATIENCE = 24  # operations, for a result to be assigned
 FEW = 8  # items of a list, tuple or dict that are looked at
@@ -40,23 +40,23 @@ class Namer:
     def __init__(self) -> None:
         self.waiting: dict[int, _Waiting] = {}  # by the tensor's id
         self.names: dict[int, dict[Scope, Name]] = {}  # by node
-        self._looked_at: dict[Frame, int] = {}  # the frames to watch, and where each was at the last look
+        self._looked_at: dict[Frame, tuple[int, Place]] = {}  # the frames to watch, and where each was at the last look
 
     def expect(self, node: int, tensor: Tensor, frames: list[Frame], now: int) -> None:
         authors = {}
         for frame in frames:
             if not frame.scope.bytecode.is_library:
                 authors[frame] = frame.scope.positions[frame.offset]
-                self._looked_at.setdefault(frame, frame.frame.f_lasti)
+                self._looked_at.setdefault(frame, (frame.frame.f_lasti, frame.place))
         self.waiting[id(tensor)] = _Waiting(node, weakref.ref(tensor), authors, {}, now)
 
     def look(self, now: int) -> list[tuple[int, Tensor]]:
         """The nodes that have just got their first name, with their tensors."""
         named = []
-        for frame, lasti in self._looked_at.items():
-            if frame.frame.f_lasti == lasti and (frame.has_returned or not frame.loops):
+        for frame, (lasti, place) in self._looked_at.items():
+            if frame.frame.f_lasti == lasti and frame.place is place:
                 continue
-            self._looked_at[frame] = frame.frame.f_lasti
+            self._looked_at[frame] = frame.frame.f_lasti, frame.place
             for text, tensor, direct in _variables(frame, self.waiting):
                 entry = self.waiting[id(tensor)]
                 if entry.tensor() is tensor and frame in entry.frames:
@@ -64,9 +64,9 @@ class Namer:
                         named.append((entry.node, tensor))
                         self.names[entry.node] = entry.names
                     name, known = Name(text, entry.frames[frame], direct), entry.names.get(frame.scope)
-                    if known is None or (known != name and _rank(name) < _rank(known)):
+                    if known is None or (known.text != text and _rank(name) < _rank(known)):
                         entry.names[frame.scope] = name
-        self._looked_at = {frame: lasti for frame, lasti in self._looked_at.items() if not frame.has_returned}
+        self._looked_at = {frame: where for frame, where in self._looked_at.items() if not frame.has_returned}
         self.waiting = {key: entry for key, entry in self.waiting.items() if now - entry.since < PATIENCE}
         return named
 
@@ -86,8 +86,9 @@ def _variables(frame: Frame, wanted: Container[int]) -> Iterator[tuple[str, Tens
     variables = list(frame.frame.f_locals.items())
     owner = variables[0][1] if variables and frame.scope.bytecode.code.co_argcount else None
     if hasattr(owner, "__dict__") and not isinstance(owner, Tensor):
-        variables += [item for item in vars(owner).items() if item[0][0] != "_"]
-        variables += [*owner._buffers.items(), *owner._parameters.items()] if isinstance(owner, nn.Module) else []
+        held = [vars(owner), owner._buffers, owner._parameters] if isinstance(owner, nn.Module) else [vars(owner)]
+        mentioned = frame.scope.bytecode.code.co_names
+        variables += [(name, attributes[name]) for attributes in held for name in mentioned if name in attributes]
     for name, value in variables:
         if id(value) in wanted:
             if name != "_" and name[0] != ".":

@@ -13,6 +13,7 @@ from seqviz.tracing.names import Name
 from seqviz.tracing.operations import ANY, CUMULATIVE, Kind, Range, range_of
 
 STUDIED = 16  # the first runs of an operation are looked at closely; later ones are only written down
+_SEQUENCES = (list, tuple)
 _REORDERING = ("flip", "index_select", "gather", "take_along_dim")
 
 
@@ -23,6 +24,7 @@ class Op:
     name: str
     kind: Kind
     position: Position | None = None
+    part: int = 0  # which of the operation's results
     runs: int = 0
     first_node: int = 0
     keeps: bool = False  # its results
@@ -54,7 +56,7 @@ class Op:
         """Of several results. Each of a few may be a gate of its own; further ones are steps, and share one."""
         index = min(index, STUDIED)
         if index and index not in self.pieces:
-            self.pieces[index] = Op(self.name, self.kind, self.position)
+            self.pieces[index] = Op(self.name, self.kind, self.position, index)
         return self.pieces[index] if index else self
 
     def study(self, node: int, result: Tensor, sources: list["Op"], args: Any, kwargs: Any) -> bool:
@@ -104,7 +106,7 @@ def tensors_in(values: Iterable[Any]) -> list[Tensor]:
     for value in values:
         if isinstance(value, Tensor):
             tensors.append(value)
-        elif isinstance(value, (list, tuple)):  # a union would be built anew at each call
+        elif isinstance(value, _SEQUENCES):
             tensors += tensors_in(value)
     return tensors
 

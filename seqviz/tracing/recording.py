@@ -17,7 +17,7 @@ from seqviz.tasks.reading import channel_names
 from seqviz.tracing import remarks
 from seqviz.tracing.edits import Clamp
 from seqviz.tracing.finding import Finder, Known
-from seqviz.tracing.isolation import Arguments, Function, copies, isolated, modules_of, name_of
+from seqviz.tracing.isolation import Arguments, Function, as_arguments, copies, isolated, modules_of, name_of
 from seqviz.tracing.passes import BatchPass, precise
 from seqviz.tracing.record import Recorder
 from seqviz.tracing.recurrence import Recurrence
@@ -134,6 +134,14 @@ def record_module(
             )
         changes = wanted
     raise InputError(f"{name_of(function)} takes another path each time it runs, so it cannot be traced or edited.")
+
+
+@_without_collection()
+def trace_module(
+    function: Function, inputs: Any, edits: Sequence[Clamp] = (), example: int = 0, tokens: Sequence[str] | None = None
+) -> Trace:
+    """`inputs` is one input, a tuple of arguments or a dict of keyword arguments."""
+    return record_module(function, *as_arguments(inputs, function), edits, example=example).trace(example, tokens)
 
 
 def _changes(tape: Tape, layers: list[Recurrence], edits: Sequence[Clamp], example: int | None) -> Changes:

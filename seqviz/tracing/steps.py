@@ -103,15 +103,12 @@ class Steps:
     def __init__(self, kinds: LoopKinds, loop: Loop) -> None:
         self.tape, self.kinds, self.loop = kinds.tape, kinds, loop
         self.ranges = loop.iterations()
-        by_operations: dict[tuple[Op, ...], Layout] = {}
-        self.layouts: list[Layout] = []
-        novel = []
-        for step, nodes in enumerate(self.ranges):
-            operations = tuple(self.tape.ops[nodes.start : nodes.stop])
-            if operations not in by_operations:
-                by_operations[operations] = self._lay_out(nodes)
-                novel.append(step)
-            self.layouts.append(by_operations[operations])
+        self._called: dict[object, Op] = {}
+        operations = [tuple(self.tape.ops[nodes.start : nodes.stop]) for nodes in self.ranges]
+        first_steps = dict(zip(reversed(operations), reversed(range(len(operations))), strict=True))
+        by_operations = {each: self._lay_out(self.ranges[step]) for each, step in first_steps.items()}
+        self.layouts = [by_operations[each] for each in operations]
+        novel = sorted(first_steps.values())
         studied = {1, 2, len(self) - 1, *novel[:32], *(step + 1 for step in novel[:32])}
         self.studied = [*sorted(step for step in studied if 0 < step < len(self)), 0]  # the first is the least usual
         self.indexes: dict[object, list[int]] = {}  # of the steps that each cut takes, once they are known
@@ -152,10 +149,21 @@ class Steps:
     def _lay_out(self, nodes: range) -> Layout:
         layout: Layout = {}
         repeats: Counter[object] = Counter()
+        ran = set(self.tape.ops[nodes.start : nodes.stop])
         for node in nodes:
             op, inner = self.tape.ops[node], self.tape.places[node][self.loop.level + 1 :]
             if op.kind is not Kind.LEAF:
+                op = twin if (twin := self._twin(op)) not in ran else op
                 layers = tuple(number for loop, number in inner if not self.kinds.is_solver(loop))
                 layout.setdefault(Vertex(op, layers, repeats[op, inner]), []).append(node - nodes.start)
                 repeats[op, inner] += 1
         return layout
+
+    def _twin(self, op: Op) -> Op:
+        """The same operation of the same cell, as it is called from another branch of an `if`; or else `op`."""
+        assert op.position is not None
+        calls = op.position.path()[len(self.loop.scope.path()) :]
+        if not calls or calls[0].scope.bytecode.is_library or calls[0].scope.module is None:
+            return op
+        key = op.name, op.part, *((each.scope.bytecode, each.scope.module, each.offset) for each in calls)
+        return self._called.setdefault(key, op)

@@ -24,6 +24,7 @@ from seqviz.tracing.values import Values
 
 _QUERY, _FACTORY, _MOVE, _STANDARD, _TAP = Kind.QUERY, Kind.FACTORY, Kind.MOVE, Kind.STANDARD, Kind.TAP  # for speed
 _REPLAYED = (Kind.ARITHMETIC, Kind.MOVE, Kind.PRODUCT, Kind.TAP)
+_NO_KEYWORDS: dict[str, Any] = {}
 _taping = ContextVar("taping", default=False)
 _OPERATIONS: dict[Any, Operation] = {}
 _WRITE = Operation("setitem", Kind.JOIN, in_place=True)
@@ -126,7 +127,7 @@ class Tape(TorchFunctionMode):
         if self.namer.waiting:
             self._name()
         op = position.ops.get(operation) or position.ops.setdefault(operation, Op(operation.name, kind, position))
-        kwargs = kwargs or {}
+        kwargs = kwargs or _NO_KEYWORDS
         read = () if kind is _FACTORY else args[:1] if kind is _MOVE else args
         operands = tensors_in([*read, *kwargs.values()] if kwargs and kind is not _FACTORY else read)
         parents, nodes = [], self._nodes

@@ -172,6 +172,16 @@ def first_step_apart(self, x):
     return torch.stack(states, 1)
 
 
+def in_branches(self, x):
+    states = []
+    for t in range(x.shape[1]):
+        if t == 0:
+            states.append(self.cell(x[:, t]))
+        else:
+            states.append(self.cell(x[:, t], states[-1]))
+    return torch.stack(states, 1)
+
+
 def batch_last(self, x):
     h, states = torch.zeros(UNITS, len(x)), []
     for t in range(x.shape[1]):
@@ -236,6 +246,7 @@ STYLES = {  # its layers; then the last one's gates, states and keep
     reads_its_own_output: (2, *GRU),
     leaky: (1, {"keep"}, ("h",), Share("keep")),
     first_step_apart: (1, {"z"}, ("h",), Share("z", inverted=True)),
+    in_branches: (1, *GRU),
     batch_last: (1, set(), ("h",), None),
     packed_state: (1, {"f"}, ("h", "c"), Share("f")),
     matrix_state: (1, {"decay"}, ("memory",), Share("decay")),
