@@ -3,6 +3,7 @@
 import random
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
@@ -45,17 +46,26 @@ def measure(home: Path) -> None:
     for units in (64, 128):
         seqviz.train("reviews", hidden=units, epochs=1).save(home / "models" / f"lstm{units}.safetensors")
     plain = streamlit_command(ROOT / "benchmarks/pages_to_beat/slider.py")
-    heading("Tokens × units", "A step, ms (95% within)", "`st.slider` page, ms", "Times as fast", "A new sentence, ms")
+    heading(
+        "Tokens × units",
+        "A step, ms (95% within)",
+        "`st.slider` page, ms",
+        "Times as fast",
+        "A new sentence, ms (all its steps)",
+    )
     with chromium() as browser, Server(home) as ours, Server(home, command=plain) as theirs:
         for tokens, units in ((20, 64), (200, 128), (2000, 128)):
             query = urlencode({"model": f"lstm{units}", "text": sentence(min(tokens, 200))})
             page = open_page(browser, f"{ours.url}/?{query}")
             page.locator(".heatmap image").first.wait_for()
             page.wait_for_timeout(6000)  # the training worker warms up once, after the first page
-            new = []
+            new, whole = [], []
             for seed in range(1, 6):
                 page.locator(".st-key-ask input").fill(sentence(tokens - seed % 2, seed))
                 new.append(timed(page, "Enter", ".player:has(.heatmap image) .count", 1, f"of {tokens - seed % 2}"))
+                drawn = time.perf_counter()
+                page.locator('.player[aria-busy="false"]').wait_for()  # a long input's far steps follow
+                whole.append(new[-1] + 1000 * (time.perf_counter() - drawn))
                 settled(page)
             page.get_by_role("button", name="First").click()
             steps = [timed(page, "ArrowRight", ".count", 1, f"step {n} of") for n in range(2, min(tokens, 120))]
@@ -75,7 +85,7 @@ def measure(home: Path) -> None:
                 shown,
                 round(peer) if isinstance(peer, float) else peer,
                 ratio,
-                round(median(new)),
+                f"{median(new):.0f} ({median(whole):.0f})",
             )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,29 @@ import numpy as np
 _ALIGNMENT = 4  # a typed array in the browser starts on a multiple of its item's size
 
 
+@dataclass(frozen=True)
+class Part:
+    """Some steps of an array that has `steps` in all."""
+
+    values: np.ndarray
+    first: int
+    steps: int
+
+    @classmethod
+    def of(cls, array: np.ndarray, steps: range) -> "Part | np.ndarray":
+        """An array that holds for every step stays whole."""
+        return array if len(array) == 1 else cls(array[steps.start : steps.stop], steps.start, len(array))
+
+
 def pack(data: dict[str, Any]) -> bytes:
     """Arrays travel as float32, unless they are int16."""
     blocks: list[bytes] = []
     offset = 0
 
-    def pointer(array: np.ndarray | np.generic) -> Any:
+    def pointer(array: np.ndarray | np.generic | Part) -> Any:
         nonlocal offset
+        if isinstance(array, Part):
+            return pointer(array.values) | {"first": array.first, "steps": array.steps}
         if isinstance(array, np.generic):
             return array.item()
         dtype, start = "<i2" if array.dtype == np.int16 else "<f4", offset

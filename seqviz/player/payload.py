@@ -15,7 +15,7 @@ from seqviz.player import values, weights, wording
 from seqviz.player.diagram import diagram
 from seqviz.player.equations import PRECISIONS, ROUNDING, equations
 from seqviz.player.outputs import readout_of
-from seqviz.player.packing import pack
+from seqviz.player.packing import Part, pack
 from seqviz.player.prediction import prediction
 from seqviz.tasks.reading import Readout
 from seqviz.tracing.trace import Pass, Trace
@@ -25,14 +25,23 @@ INPUTS_SHOWN = 4
 Limits = dict[tuple[str, str], float]
 
 
-def packed(traces: Sequence[Trace], differences: Sequence[Trace] = (), **options: Any) -> bytes:
-    """What `showPlayer` takes. `player.js` lists the options."""
-    size = sum(
-        signal.size for trace in (*traces, *differences) for each in trace.passes for signal in each.signals.values()
-    )
+def packed(
+    traces: Sequence[Trace], differences: Sequence[Trace] = (), steps: range | None = None, **options: Any
+) -> bytes:
+    """What `showPlayer` takes, with the values of all steps or only of `steps`. `player.js` lists the options."""
+    size = count_values([*traces, *differences])
     if size > MAX_VALUES:
         raise InputError(f"That is {size:,} values to draw; the limit is {MAX_VALUES:,}. Use a shorter input.")
-    return pack(payload(traces, differences) | {"options": options})
+    data = payload(traces, differences) | {"options": options}
+    if steps is not None:
+        for drawn in data["models"][0]["passes"]:
+            drawn["values"] = {name: Part.of(grid, steps) for name, grid in drawn["values"].items()}
+        data["part"] = True
+    return pack(data)
+
+
+def count_values(traces: Sequence[Trace]) -> int:
+    return sum(signal.size for trace in traces for each in trace.passes for signal in each.signals.values())
 
 
 @np.errstate(all="ignore")  # a diverged model is drawn with its infinities

@@ -1,5 +1,6 @@
 """The player as a Streamlit component, and the control that saves what it shows."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,14 +10,19 @@ from seqviz.errors import InputError
 from seqviz.formats.traces import WRITERS
 from seqviz.player import assets, documents, pictures
 from seqviz.player.cursor import Cursor
-from seqviz.player.payload import packed
+from seqviz.player.payload import count_values, packed
 from seqviz.runs.workspace import safe_name
 from seqviz.tracing.trace import Trace
 from seqviz.ui import view
 from seqviz.ui.text import friendly
 
 REFRESH = 0.5  # seconds between redraws while a model is learning
-_MOUNT = "\nexport default ({ parentElement, data }) => showPlayer(parentElement, data);\n"
+LARGE = 500_000  # values; of more, the steps around the cursor are sent and drawn first
+REACH = 300  # steps to either side, which is more than a chart shows
+_MOUNT = """
+export default ({ parentElement, data, setStateValue }) =>
+  showPlayer(parentElement, data, (input) => setStateValue("whole", { input, when: Date.now() }));
+"""
 _STEADY = """<style>
 [data-stale="true"] { opacity: 1 !important; }
 [data-testid="stStatusWidget"] { display: none; }
@@ -38,7 +44,7 @@ def live(traces: Callable[[], Sequence[Trace]], *, learning: bool) -> None:
         with friendly():
             drawn[:] = traces()
             _check_cursor(drawn)
-            options = {"reports": True, "box": ".st-key-ask", "learn": "learn"}
+            options = {"reports": True, "box": ".st-key-ask", "learn": "learn"} | _first_part(drawn)
             _draw(drawn, "player", cursor=view.current().cursor, stamp=view.cursor_stamp(), **options)
 
     player()
@@ -53,7 +59,20 @@ def _draw(traces: Sequence[Trace], key: str, **options: Any) -> None:
     # Vega travels apart, as a message that never changes, so the browser is sent it once.
     with st.container(key=f"unseen-vega-{key}"):
         st.components.v2.component("vega", js=assets.vega() + "export default () => {};")(key=f"vega-{key}")
-    st.components.v2.component("player", js=assets.script() + _MOUNT, css=assets.style())(data=data, key=key)
+    player = st.components.v2.component("player", js=assets.script() + _MOUNT, css=assets.style())
+    player(data=data, key=key, on_whole_change=lambda: None)
+
+
+def _first_part(traces: Sequence[Trace]) -> dict[str, Any]:
+    """The options that send a long new input in part. Once that is drawn, the browser asks for the whole."""
+    trace, steps = traces[0], len(traces[0].tokens)
+    if len(traces) > 1 or count_values(traces) <= LARGE or steps < 3 * REACH or trace.passes[0].steps < steps:
+        return {}
+    name = zlib.crc32(repr((trace.name, trace.tokens)).encode())
+    if (st.session_state.get("player", {}).get("whole") or {}).get("input") == name:
+        return {}
+    around = Cursor(view.current().step).place(steps)
+    return {"steps": range(max(0, around - REACH), min(steps, around + REACH + 1)), "around": around, "input": name}
 
 
 def _check_cursor(traces: Sequence[Trace]) -> None:

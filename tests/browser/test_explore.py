@@ -104,6 +104,11 @@ def test_odd_input_shows_as_typed_or_gets_a_message(visit):
     type_text(page, "good and bad . " * 500)
     at_step(page, 2000, 2000)
     expect(page.locator(".column.now")).to_be_in_viewport()
+    page.get_by_role("button", name="First").click()  # which lies outside the part that is sent first
+    expect(page.locator(".equations")).to_be_visible()
+    unit = int(re.search(r"unit (\d+)", page.locator(".cell h3").inner_text())[1])
+    first = seqviz.trace("sentiment-lstm", "good").signal("input")[0, unit]
+    assert number(page.locator('.equations [title="input"] b').inner_text()) == pytest.approx(first, abs=0.007)
 
 
 def test_the_backward_pass_plays_from_the_right(visit, server):

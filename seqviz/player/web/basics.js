@@ -26,7 +26,12 @@ function unpack(bytes) {
     }
     const [Numbers, scale] = node.dtype === "<i2" ? [Int16Array, 1000] : [Float32Array, 1];
     const count = node.shape.reduce((product, size) => product * size, 1);
-    return Object.assign(node, { numbers: new Numbers(buffer, byteOffset + start + node.offset, count), scale });
+    const sent = new Numbers(buffer, byteOffset + start + node.offset, count);
+    if (node.steps == null) return Object.assign(node, { numbers: sent, scale });
+    const width = count / node.shape[0]; // only a part was sent, so the other steps are left empty
+    const numbers = new Numbers(node.steps * width);
+    numbers.set(sent, node.first * width);
+    return Object.assign(node, { numbers, scale, shape: node.shape.with(0, node.steps) });
   };
   return revive(JSON.parse(new TextDecoder().decode(bytes.subarray(4, start))));
 }

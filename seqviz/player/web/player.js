@@ -1,6 +1,7 @@
 // The cursor, which outlives the data under it, and everything that follows it.
 
 const START = { step: null, unit: null, layer: null, direction: null, order: null }; // null is the default
+const ASK_AGAIN = 20000; // ms; Streamlit can drop a request that meets another
 let active = null; // the player that the keys go to
 
 class Player {
@@ -32,6 +33,7 @@ class Player {
    *
    * Options: `cursor` is taken up at first and whenever `stamp` changes. A page's main player `reports` its cursor,
    * takes the keys from the input `box`, and ends its tour at `learn`. It may open presenting a `panel`.
+   * Data that is only a `part` names its `input` and the step that it lies `around`.
    */
   feed(data, options) {
     const first = !this.data;
@@ -48,6 +50,7 @@ class Player {
     if (moved) this.transport.pause();
     if (changed(({ models }) => models.length)) this.rearrange();
     Object.assign(this, { data, options });
+    this.root.ariaBusy = Boolean(data.part);
     for (const name of ["gate", "edit"]) this.root.style.setProperty(`--${name}`, data.colours[name]);
     for (const slot of this.slots.values()) Object.assign(slot, { key: null, panels: [] });
     this.transport.feed();
@@ -83,6 +86,8 @@ class Player {
     const arrange = (this.data.models.length === 1 ? exploreLayout : compareLayout)(this);
     if (!this.body.hasChildNodes()) this.body.append(...arrange());
     this.presenter.move();
+    // Until the rest of a long input has come, only steps near the one that its first part lies around are shown.
+    this.root.classList.toggle("waiting", Boolean(this.data.part) && Math.abs(this.place - this.options.around) > 8);
     for (const slot of this.slots.values()) for (const panel of slot.panels) panel.move();
     this.transport.move();
   }
@@ -167,13 +172,21 @@ class Player {
 }
 
 /** Draws packed data in `parent`, or redraws the player that is there. Returns what takes it down. */
-function showPlayer(parent, bytes) {
+function showPlayer(parent, bytes, askForRest) {
   const { options, ...data } = unpack(bytes);
-  const show = () => (parent.player ??= new Player(parent)).feed(data, options);
+  const show = () => {
+    (parent.player ??= new Player(parent)).feed(data, options);
+    clearInterval(parent.asking);
+    if (!data.part) return;
+    const ask = () => askForRest(options.input);
+    requestAnimationFrame(() => setTimeout(ask));
+    parent.asking = setInterval(ask, ASK_AGAIN);
+  };
   if (window.seqvizVega) show();
   else window.addEventListener("vega-ready", show, { once: true });
   return () => {
     window.removeEventListener("vega-ready", show);
+    clearInterval(parent.asking);
     parent.player?.destroy();
     parent.player = null;
   };
