@@ -17,6 +17,7 @@ from seqviz.errors import InputError, lookup
 from seqviz.fields import controls
 from seqviz.formats.modelfile import Card
 from seqviz.model import Model, bundled
+from seqviz.nets.cells import CELLS
 from seqviz.nets.initialise import initialise
 from seqviz.nets.network import Network
 from seqviz.settings import SPECIAL, Settings
@@ -30,7 +31,10 @@ BORROWED = {"tokens", "vocabulary", "embedding"}
 def settings_for(data: Corpus | Source, **chosen: Any) -> Settings:
     """What the person chose, over what suits the data, over what suits the task."""
     task = task_named(data.task)
-    settings = Settings(**{**task.defaults, **data.defaults, **chosen})
+    usual = {**task.defaults, **data.defaults}
+    if "cell" in chosen and not CELLS[Settings(cell=chosen["cell"]).cell].has_u:
+        usual.pop("recurrent_dropout", None)
+    settings = Settings(**usual | chosen)
     for name in sorted(chosen.keys() & task.ignores() & SPECIAL):
         if getattr(settings, name) != Settings.model_fields[name].default:
             raise InputError(f"{name} is not a setting of the task {task.name!r}. Leave it out.")
