@@ -25,10 +25,21 @@ import seqviz
 from benchmarks.timing import heading, row
 from seqviz import paths
 from seqviz.data.corpora.demand import hourly_demand
+from seqviz.data.corpus import Corpus
+from seqviz.model import Model
+from seqviz.tasks.files import OwnData
+from seqviz.training.cache import Cache
+from seqviz.training.setup import settings_for
 
 SEEDS = range(3)
 WINDOW, HORIZON = 168, 24
+METHOD = (
+    "\nMeans of three seeds. The race ends at the best test score that both reach; testing is not timed for either."
+)
+RACE = "To the same score: seqviz, s", "Tutorial, s", "Times as fast"
 Recordings = tuple[list[np.ndarray], list[str]]
+Curve = list[tuple[float, float]]
+"""Seconds so far and the test error, as training goes on."""
 
 
 class Tutorial(nn.Module):
@@ -42,11 +53,10 @@ class Tutorial(nn.Module):
         return self.head(self.lstm(x)[0][torch.arange(len(x)), lengths - 1])
 
 
-def race_tutorial(
-    net: Tutorial, batches: Iterable[Any], loss: nn.Module, epochs: int, error: Callable[[], float], goal: float
-) -> tuple[float, float]:
-    """Seconds until its test error is down to `goal`, or else until its lowest; and that error. Testing is free."""
-    optimiser, took, best = torch.optim.Adam(net.parameters(), 1e-3), 0.0, (np.inf, 0.0)
+def tutorial_loop(
+    net: Tutorial, batches: Iterable[Any], loss: nn.Module, epochs: int, error: Callable[[], float]
+) -> Curve:
+    optimiser, took, curve = torch.optim.Adam(net.parameters(), 1e-3), 0.0, []
     for _ in range(epochs):
         began = clock()
         for x, lengths, y in batches:
@@ -55,13 +65,31 @@ def race_tutorial(
             optimiser.step()
         took += clock() - began
         with torch.no_grad():
-            best = min(best, (error(), took))
-        if best[0] <= goal + 1e-9:
-            break
-    return best[1], best[0]
+            curve.append((took, error()))
+    return curve
 
 
-def tutorial_forecast(table: pd.DataFrame, value: str, goal: float, seed: int) -> tuple[float, float]:
+def our_loop(data: Any, error: Callable[[Model, Corpus], float], columns: Any = None, **chosen: Any) -> Curve:
+    """A run with the defaults, tested every few updates. Reading the data and validating count."""
+    began, took, curve = clock(), 0.0, []
+    corpus = OwnData.of(data, "forecast" if columns else None).corpus(columns)
+    trainer = Cache().trainer(corpus, settings_for(corpus, device="cpu", **chosen))
+    for point in trainer.run():
+        if point.update % 5 == 0:
+            took += clock() - began
+            curve.append((took, error(trainer.current(), corpus)))
+            began = clock()
+    return curve
+
+
+def to_same_score(ours: Curve, theirs: Curve) -> tuple[float, ...]:
+    """The tutorial's lowest error; and the seconds that each needs for the lowest error that both reach."""
+    lowest = [min(error for _, error in curve) for curve in (ours, theirs)]
+    times = [next(took for took, error in curve if error <= max(lowest) + 1e-9) for curve in (ours, theirs)]
+    return lowest[1], *times
+
+
+def tutorial_forecast(table: pd.DataFrame, value: str, seed: int) -> Curve:
     """Standardised windows less their last value, without which it cannot follow a level that drifts."""
     torch.manual_seed(seed)
     numbers = table[[value, *table.select_dtypes("number").columns.drop(value)]]
@@ -76,12 +104,10 @@ def tutorial_forecast(table: pd.DataFrame, value: str, goal: float, seed: int) -
     net, (x, lengths, y) = Tutorial(numbers.shape[1], HORIZON), windows(scaled[test - WINDOW :])
     batches = DataLoader(TensorDataset(*windows(scaled[:train])), 64, shuffle=True)
     spread = numbers[value][:train].std()
-    return race_tutorial(
-        net, batches, nn.MSELoss(), 10, lambda: float((net(x, lengths) - y).abs().mean()) * spread, goal
-    )
+    return tutorial_loop(net, batches, nn.MSELoss(), 5, lambda: float((net(x, lengths) - y).abs().mean()) * spread)
 
 
-def tutorial_signals(train: Recordings, test: Recordings, goal: float, seed: int) -> tuple[float, float]:
+def tutorial_signals(train: Recordings, test: Recordings, seed: int) -> Curve:
     torch.manual_seed(seed)
     steps, labels = np.concatenate(train[0]), sorted(set(train[1]))
 
@@ -92,8 +118,8 @@ def tutorial_signals(train: Recordings, test: Recordings, goal: float, seed: int
 
     net, (x, lengths, y) = Tutorial(steps.shape[1], len(labels)), tensors(test)
     batches = DataLoader(TensorDataset(*tensors(train)), 16, shuffle=True)
-    return race_tutorial(
-        net, batches, nn.CrossEntropyLoss(), 300, lambda: float((net(x, lengths).argmax(1) != y).double().mean()), goal
+    return tutorial_loop(
+        net, batches, nn.CrossEntropyLoss(), 300, lambda: float((net(x, lengths).argmax(1) != y).double().mean())
     )
 
 
@@ -110,32 +136,43 @@ def timed_training(data: Any, **chosen: Any) -> tuple[float, Any]:
 
 
 def forecasting() -> None:
-    print("\nMeans of three seeds. The tutorial stops once its test score is ours, or at its best of 10 epochs.")
-    heading("24 hours ahead", "Ridge: MAE", "seqviz: MAE", "Seconds", "Tutorial: MAE", "Seconds", "Times as fast")
+    print(METHOD)
+    heading("24 hours ahead", "Ridge: MAE", "seqviz: MAE", "Its whole run, s", "Tutorial: best of 5 epochs", *RACE)
     tables = {"rides": hourly_demand(seed=1)}
     if (path := paths.data() / "ETTh1.csv").exists():
         tables["OT"] = pd.read_csv(path)
+
+    def error(model: Model, corpus: Corpus) -> float:
+        return model.evaluate(corpus.test)["mae"]
+
     for value, table in tables.items():
-        chosen = {"task": "forecast", "horizon": HORIZON, "columns": {"value": value}}
-        timed_training(table, epochs=1, **chosen)  # compiles
-        runs = [timed_training(table, seed=seed, **chosen) for seed in SEEDS]
-        scores, took = [model.card.scores["data"] for _, model in runs], mean(took for took, _ in runs)
-        mae = mean(one["mae"] for one in scores)
-        theirs, their_mae = np.mean([tutorial_forecast(table, value, mae, seed) for seed in SEEDS], 0)
-        row(value, f"{scores[0]['mae_ridge']:.4g}", f"{mae:.4g}", took, f"{their_mae:.4g}", theirs, theirs / took)
+        chosen = {"horizon": HORIZON, "columns": {"value": value}}
+        timed_training(table, task="forecast", epochs=1, **chosen)  # compiles
+        runs = [timed_training(table, task="forecast", seed=seed, **chosen) for seed in SEEDS]
+        scores = [f"{mean(model.card.scores['data'][name] for _, model in runs):.4g}" for name in ("mae_ridge", "mae")]
+        curves = [(our_loop(table, error, seed=n, **chosen), tutorial_forecast(table, value, n)) for n in SEEDS]
+        lowest, ours, theirs = np.mean([to_same_score(*pair) for pair in curves], 0)
+        row(value, *scores, mean(took for took, _ in runs), f"{lowest:.4g}", ours, theirs, theirs / ours)
 
 
 def signals() -> None:
-    print("\nMeans of three seeds. The tutorial stops once its test score is ours, or at its best of 300 epochs.")
-    heading("Signals", "seqviz: accuracy", "Seconds", "Tutorial: accuracy", "Seconds", "Times as fast")
+    print(METHOD)
+    heading("Signals", "seqviz: accuracy", "Its whole run, s", "Tutorial: best of 300 epochs", *RACE)
     for path in sorted(paths.data().glob("*_TRAIN.ts")):
         train, test = read_ts(path), read_ts(path.with_name(path.name.replace("TRAIN", "TEST")))
         timed_training(train, epochs=1)  # compiles
         runs = [timed_training(train, seed=seed) for seed in SEEDS]
-        accuracy = mean(seqviz.evaluate(model, test)["accuracy"] for _, model in runs)
-        took = mean(took for took, _ in runs)
-        theirs, error = np.mean([tutorial_signals(train, test, 1 - accuracy, seed) for seed in SEEDS], 0)
-        row(path.stem.removesuffix("_TRAIN"), f"{accuracy:.1%}", took, f"{1 - error:.1%}", theirs, theirs / took)
+        rows = runs[0][1].rows(OwnData.of(test))[0]
+
+        def error(model: Model, corpus: Corpus | None = None, rows: pd.DataFrame = rows) -> float:
+            return 1 - model.evaluate(rows)["accuracy"]
+
+        curves = [(our_loop(train, error, seed=seed), tutorial_signals(train, test, seed)) for seed in SEEDS]
+        lowest, ours, theirs = np.mean([to_same_score(*pair) for pair in curves], 0)
+        accuracy, whole = 1 - mean(error(model) for _, model in runs), mean(took for took, _ in runs)
+        row(
+            path.stem.removesuffix("_TRAIN"), f"{accuracy:.1%}", whole, f"{1 - lowest:.1%}", ours, theirs, theirs / ours
+        )
 
 
 def _measure(file: Path) -> tuple[float, float, float, float]:

@@ -28,6 +28,7 @@ class Timeline(Spec):
     date: tuple[str, ...] = ()
     series: tuple[str, ...] = ()
     clock: Clock | None = None
+    left_out: tuple[str, ...] = ()  # so that none of these is later guessed to be the time
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self | None:

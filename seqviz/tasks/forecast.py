@@ -225,11 +225,12 @@ class Forecast(SeriesTask):
 
     @classmethod
     def caveats(cls, scores: Mapping[str, float]) -> list[str]:
-        movement = scores.get("movement", 1)
-        echo = (
-            f"It mostly echoes its input: forecasts move from the last value {movement:.0%} as far as the series does."
-        )
-        return [echo] if movement < ECHO else []
+        sentences = []
+        if "mae_ridge" in scores and 0.99 * scores["mae_ridge"] < scores["mae"] < scores["mae_ridge"]:
+            sentences.append("It is less than 1% better than ridge regression, which needs no network.")
+        if (movement := scores.get("movement", 1)) < ECHO:
+            sentences.append(f"It mostly echoes its input: forecasts move {movement:.0%} as far as the series does.")
+        return sentences
 
     def as_input(self, rows: pd.DataFrame, examples: Examples, index: int) -> Any:
         assert isinstance(examples, Stretches)

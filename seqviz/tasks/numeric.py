@@ -1,7 +1,7 @@
 """What forecasting and classifying signals share: named columns of numbers, scaled as in training."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from seqviz.data.channels import Encoding
+from seqviz.data.notation import holds_numbers
 from seqviz.data.series import Timeline, own_name
 from seqviz.data.tables import from_frame
 from seqviz.data.tokenizer import Tokenizer
@@ -113,6 +114,21 @@ class NumericTask(Task):
         if len(inputs) != len(columns):
             raise InputError(f"This model's inputs are {', '.join(columns) or 'none'}. Choose a column for each.")
         return dict(zip(columns, inputs, strict=True))
+
+
+class Selection(NamedTuple):
+    """What `select` left for `gather`."""
+
+    columns: dict[str, tuple[str, ...]]  # for each role
+    categories: list[str]  # the inputs that are not numbers
+    left_out: tuple[str, ...]
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Selection":
+        columns = {role: listed(names) for role, names in rows.attrs["columns"].items()}
+        used = {name for names in columns.values() for name in names}
+        categories = [name for name in columns["inputs"] if not holds_numbers(rows[name])]
+        return cls(columns, categories, tuple(name for name in rows if name not in used))
 
 
 def refuse_vectors(tokenizer: Tokenizer | None) -> None:

@@ -30,7 +30,7 @@ from seqviz.errors import InputError, Spec
 from seqviz.nets.network import Network
 from seqviz.tasks.columns import Columns, listed
 from seqviz.tasks.naive import find_season, suited_window
-from seqviz.tasks.numeric import SAMPLE_VALUES, NumericTask, left_out_note
+from seqviz.tasks.numeric import SAMPLE_VALUES, NumericTask, Selection, left_out_note
 from seqviz.tasks.reading import MAX_STEPS, Reading, read_steps
 from seqviz.tasks.series_columns import ROLES, find_keys, find_series_columns, find_time
 from seqviz.tasks.signal_columns import looks_like_signals
@@ -76,15 +76,13 @@ class SeriesTask(NumericTask):
 
     @classmethod
     def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
-        columns = {role: listed(names) for role, names in rows.attrs["columns"].items()}
-        [value], timeline = columns["value"], Timeline(date=columns[DATE], series=columns[SERIES])
-        categories = [column for column in columns["inputs"] if not holds_numbers(rows[column])]
+        columns, categories, left_out = Selection.of(rows)
+        [value], timeline = columns["value"], Timeline(date=columns[DATE], series=columns[SERIES], left_out=left_out)
         series = _trimmed(read_series(rows, [value, *columns["inputs"]], timeline, categories))
         if (count := int(series[value_columns(series)[0]].count())) < MIN_ROWS:
             raise InputError(f"Too few rows: {count} have a value of {value!r}. Training needs at least {MIN_ROWS}.")
-        used = {column for names in columns.values() for column in names}
         notes = series.attrs.pop("notes") + gap_notes(series)
-        notes += left_out_note({column: why_unusable(rows[column]) for column in rows if column not in used})
+        notes += left_out_note({column: why_unusable(rows[column]) for column in left_out})
         skipped = series.attrs.pop("skipped")
         parts = split_in_time(series, int(len(series) * 0.7), int(len(series) * 0.85))
         sizes = [int((~part[HISTORY]).sum()) for part in parts]
@@ -151,10 +149,11 @@ class SeriesTask(NumericTask):
             there = trained and set(trained) <= set(cells)
             return listed(chosen[role]) if role in chosen else trained if there else None
 
+        unknown = [name for name in free if name not in self.timeline.left_out]
         if (time := known(DATE, self.timeline.date)) is None:
-            time = find_time(cells[free], keeps_one=len(free) == cells.shape[1])
+            time = find_time(cells[unknown], keeps_one=len(free) == cells.shape[1])
         if (keys := known(SERIES, self.timeline.series)) is None:
-            keys = find_keys(cells, time, [name for name in free if name not in time])
+            keys = find_keys(cells, time, [name for name in unknown if name not in time])
         others = [name for name in free if name not in (*time, *keys)]
         if not (inputs or sources) and len(others) == 1 and len(free) == cells.shape[1]:
             sources[value] = others[0]  # whatever its name, nothing else could be meant

@@ -13,7 +13,6 @@ from torch.nn.functional import cross_entropy
 from seqviz.data.batching import Examples
 from seqviz.data.channels import Encoding
 from seqviz.data.corpus import Corpus, split
-from seqviz.data.notation import holds_numbers
 from seqviz.data.recordings import fingerprints, labels_of, long_table, read_recordings
 from seqviz.data.series import LABEL, SERIES, Timeline, gap_notes, joined, series_numbers, value_columns
 from seqviz.data.tokenizer import Tokenizer
@@ -25,7 +24,7 @@ from seqviz.settings import Settings
 from seqviz.tasks.base import Rerun, outputs
 from seqviz.tasks.classify import Classify, label_key
 from seqviz.tasks.columns import MIN_EXAMPLES, MIN_ROWS, Columns, listed
-from seqviz.tasks.numeric import SAMPLE_VALUES, NumericTask, left_out_note, refuse_vectors
+from seqviz.tasks.numeric import SAMPLE_VALUES, NumericTask, Selection, left_out_note, refuse_vectors
 from seqviz.tasks.reading import Reading, Readout, as_numbers, channel_names, read_steps
 from seqviz.tasks.signal_columns import (
     RECORDING,
@@ -94,9 +93,8 @@ class Signals(NumericTask, Classify):
 
     @classmethod
     def gather(cls, rows: pd.DataFrame, name: str) -> Corpus:
-        columns = {role: listed(names) for role, names in rows.attrs["columns"].items()}
+        columns, categories, left_out = Selection.of(rows)
         timeline = Timeline(date=columns[STEP], series=columns[RECORDING])
-        categories = [column for column in columns["inputs"] if not holds_numbers(rows[column])]
         steps = _labelled(read_recordings(rows, columns["inputs"], timeline, categories, columns[LABEL][0]))
         recordings = fingerprints(steps)
         common = recordings[recordings.groupby(LABEL)["text"].transform("nunique") >= MIN_EXAMPLES]
@@ -108,10 +106,10 @@ class Signals(NumericTask, Classify):
         skipped, named_parts = steps.attrs.pop("skipped"), split(common)
         parts = [steps[steps[SERIES].isin(part[SERIES])].reset_index(drop=True) for part in named_parts]
         skipped[f"a label with fewer than {MIN_EXAMPLES} different recordings"] = len(steps) - sum(map(len, parts))
-        used, names = {column for names in columns.values() for column in names}, joined(rows[[*timeline.series]])
+        names = joined(rows[[*timeline.series]])
         notes = (
             *gap_notes(steps),
-            *left_out_note({column: why_no_signal(rows[column], names) for column in rows if column not in used}),
+            *left_out_note({column: why_no_signal(rows[column], names) for column in left_out}),
             "{:,} recordings train, {:,} validate and {:,} test.".format(*map(len, named_parts)),
         )
         train, validation, test = parts

@@ -133,6 +133,12 @@ def test_a_table_is_read_alike_however_it_comes(model):
     close(model.predict(ways), usual.loc[[0] * len(ways)])
 
 
+def test_a_date_that_was_unset_for_training_is_not_guessed_for_predicting():
+    table = SHOP.assign(day=SHOP["day"].sample(frac=1, random_state=0).to_numpy())
+    model = untrained(table, {"value": "sold", "date": None})[0]
+    close(model.predict(table), model.predict(table.drop(columns="day")))
+
+
 def test_a_gap_is_marked_for_the_network(model):
     assert not np.allclose(model.predict(SHOP[:127]), model.predict(SHOP[:127].ffill()))
 
@@ -179,6 +185,7 @@ def test_a_model_that_only_echoes_is_said_to():
     said = shortfall(type(model.task), model.evaluate(corpus.test))
     assert "does not beat ridge regression" in said
     assert "echoes its input" in said
+    assert "less than 1% better" in shortfall(type(model.task), {"mae": 4.153, "mae_ridge": 4.154})
 
 
 def test_fine_tuning_takes_typed_rows_of_the_models_own_columns(model):

@@ -41,7 +41,14 @@ def test_a_classifier_of_signals_trains_is_tuned_and_exports_in_the_datas_units(
     np.testing.assert_allclose(odds / odds.sum(), tuned.predict(waves[:1]).iloc[0], atol=1e-4)
 
 
-def test_attribution_finds_the_column_and_the_step_that_a_forecast_follows():
+@pytest.mark.parametrize(("data", "chosen"), [(SHOP, SERIES), ((WAVES, LABELS), {})], ids=["forecast", "signals"])
+def test_a_race_gives_its_cells_about_as_many_parameters(data, chosen):
+    results = seqviz.compare(data, ["rnn", "lstm"], 1, hidden=16, epochs=1, **chosen)
+    assert results["loss"].notna().all()
+    assert results["parameters"].max() < 1.1 * results["parameters"].min()
+
+
+def test_attribution_finds_the_column_that_a_forecast_follows():
     driver = np.random.default_rng(0).normal(size=(600, 2))
     table = SHOP.iloc[:0, :0].assign(value=np.roll(driver[:, 0], 2), driver=driver[:, 0], idle=driver[:, 1])
     model = seqviz.train(table, task="forecast", window=12, epochs=40)
