@@ -55,7 +55,15 @@ class Forecast(SeriesTask):
         "input_noise": 0.2,
     }
     uses = frozenset({"horizon", "window", "skip", "input_noise"})
-    baselines = {"last_value": "the last value", "one_season_ago": "one season ago", "ridge": "ridge regression"}
+    baselines = {
+        "last_value": "the last value",
+        "one_season_ago": "one season ago",
+        "ridge": "ridge regression",
+        # A card knows only the name of its task, so those of format 1 are here too.
+        "as_today": "the last value",
+        "seasonal_mean": "the seasonal mean",
+        "usual_chance": "the usual chance",
+    }
 
     horizon: int = 1
     change: float  # the usual size of one step of the first column

@@ -40,8 +40,6 @@ _NAMES = {
 
 
 class OneStep(Forecast):
-    baselines = {"as_today": "the last value", "seasonal_mean": "the seasonal mean", "usual_chance": "the usual chance"}
-
     seasons: tuple[float, ...] = ()  # the first column's mean around each day of the year, if the dates cover them all
     wet: float | None = None  # the share of training rows with rain
 
