@@ -11,6 +11,7 @@ from seqviz.runs.runner import Runner
 from seqviz.runs.workspace import Workspace
 from seqviz.training.cache import Cache
 from seqviz.training.setup import settings_for
+from seqviz.ui.forms import CELL_CHOICES
 from tests.runs.test_identity import CORPUS
 from tests.ui.app import drawn, labelled, sound, told, view_of, visit
 
@@ -37,13 +38,26 @@ def test_a_setting_out_of_range_is_refused_by_its_label_and_nothing_starts(kind,
     assert app.error[0].value.startswith(f"{label} cannot be") and not Run.all(Workspace())
 
 
-def test_only_the_settings_that_the_task_uses_are_shown():
-    def shown(model):
-        app = visit("train", model=model)
-        return {widget.label for widget in (*app.number_input, *app.toggle)}
+def test_only_the_settings_that_matter_to_the_task_cell_and_vectors_are_shown():
+    def shown(**link):
+        app = sound(visit("train", **link))
+        labels = {widget.label for widget in (*app.number_input, *app.toggle)}
+        return labels & {"Vocabulary", "Attention", "Horizon", "RNN holds", "Recurrent dropout"}
 
-    assert {"Vocabulary", "Attention", "Horizon"} & shown("sentiment-lstm") == {"Vocabulary"}
-    assert {"Vocabulary", "Attention", "Horizon"} & shown("translate-gru") == {"Vocabulary", "Attention"}
+    assert shown() == {"Recurrent dropout"}
+    assert shown(settings='{"cell":"rnn","vectors":""}') == {"Vocabulary", "RNN holds", "Recurrent dropout"}
+    assert shown(settings='{"cell":"mamba","recurrent_dropout":0.5,"activation":"relu"}') == set()
+    assert shown(model="translate-gru") == {"Vocabulary", "Attention", "Recurrent dropout"}
+
+
+def test_every_cell_starts_from_the_sidebar_on_the_first_pages_data(pool):
+    for cell in CELL_CHOICES:
+        app = visit("explore")
+        labelled(app.selectbox, "Cell").set_value(cell).run()
+        sound(app.button("retrain").click().run())
+        [run] = Run.all(Workspace())
+        assert run.plan.settings.cell == cell
+        run.delete()
 
 
 def test_a_learner_reads_its_own_datas_example_and_a_link_leads_to_it_and_then_to_its_result(pool):

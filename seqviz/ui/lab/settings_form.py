@@ -1,4 +1,4 @@
-"""A box for each setting that the task uses. The view holds only those that the person has changed."""
+"""A box for each setting that the task and cell use. The view holds only those that the person has changed."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,6 +8,7 @@ import streamlit as st
 
 from seqviz.data.corpora import Source
 from seqviz.fields import Control, controls
+from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import Workspace
 from seqviz.settings import Settings
 from seqviz.tasks import task_named
@@ -26,25 +27,38 @@ def ask(workspace: Workspace, source: Source, preset: Mapping[str, Any]) -> dict
     lenders = _lenders(workspace, source.task)
     if "vectors" in values and values["vectors"] not in lenders:
         values["vectors"] = None
-    locked = set(BORROWED) if values.get("vectors") else set()
     if refusal := task.sees_answer(usual):
-        locked.add("bidirectional")
-    values |= {name: getattr(usual, name) for name in locked & values.keys()}
+        values["bidirectional"] = usual.bidirectional
+    idle = _idle(values)
+    used = [control for control in used if control.name not in idle]
 
     for group in dict.fromkeys(control.group for control in used):
         members = sorted((each for each in used if each.group == group), key=lambda each: each.kind == "boolean")
         st.markdown(f"**{group}**")
         row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
         for control in members:
+            is_locked = bool(refusal) and control.name == "bidirectional"
             with row.container(width=134):
-                _box(control, values[control.name], lenders, disabled=control.name in locked)
+                _box(control, values[control.name], lenders, disabled=is_locked)
         if refusal and any(control.name == "bidirectional" for control in members):
             st.caption(plain(refusal))
-    if changed:
-        titles = ", ".join(control.title for control in used if control.name in changed)
+    if titles := ", ".join(control.title for control in used if control.name in changed):
         reset = partial(view.set_value, "settings", None)
         st.button(plain(f"Reset what you changed: {titles}"), icon=":material/undo:", type="tertiary", on_click=reset)
-    return values
+    return {control.name: values[control.name] for control in used}
+
+
+def _idle(values: Mapping[str, Any]) -> set[str]:
+    """The settings that mean nothing with the chosen cell, or that borrowed word vectors decide."""
+    cell = CELLS[values["cell"]]
+    is_simple_rnn = cell.has_u and len(cell.blocks) == 1
+    matters = {
+        "activation": len(cell.activations) > 1,
+        "gate_bias": not is_simple_rnn,
+        "holding": is_simple_rnn,
+        "recurrent_dropout": cell.has_u,
+    } | dict.fromkeys(BORROWED, not values.get("vectors"))
+    return {name for name, does in matters.items() if not does}
 
 
 def _entered() -> dict[str, Any]:
