@@ -32,7 +32,7 @@ def packed(
     size = count_values([*traces, *differences])
     if size > MAX_VALUES:
         raise InputError(f"That is {size:,} values to draw; the limit is {MAX_VALUES:,}. Use a shorter input.")
-    data = payload(traces, differences) | {"options": options}
+    data: dict[str, Any] = {**payload(traces, differences), "options": options}
     if steps is not None:
         for drawn in data["models"][0]["passes"]:
             drawn["values"] = {name: Part.of(grid, steps) for name, grid in drawn["values"].items()}

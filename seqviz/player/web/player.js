@@ -38,13 +38,13 @@ class Player {
   feed(data, options) {
     const first = !this.data;
     const changed = (aspect) => !first && JSON.stringify(aspect(data)) !== JSON.stringify(aspect(this.data));
-    const given = { ...START, ...options.cursor };
+    const asked = { ...START, ...options.cursor };
     const before = JSON.stringify(this.cursor);
     const otherLayers = changed(({ models }) => models[0].passes.map((pass) => pass.label));
-    const sameLayer = given.layer === this.cursor.layer && given.direction === this.cursor.direction;
-    if (first || options.stamp !== this.options.stamp) Object.assign(this.cursor, given);
+    const sameLayer = asked.layer === this.cursor.layer && asked.direction === this.cursor.direction;
+    if (first || options.stamp !== this.options.stamp) Object.assign(this.cursor, asked);
     else if (changed(({ labels, models: [model] }) => (model.given == null ? labels : model.tokens.slice(0, model.given))))
-      this.cursor.step = options.reports ? null : given.step;
+      this.cursor.step = options.reports ? null : asked.step;
     if (otherLayers && sameLayer) Object.assign(this.cursor, { layer: null, direction: null });
     const moved = JSON.stringify(this.cursor) !== before;
     if (moved) this.transport.pause();
@@ -58,7 +58,7 @@ class Player {
     // The charts take what the tokens leave of the first screen.
     const above = this.transport.node.offsetHeight + this.slots.get("tokens").node.offsetHeight;
     this.root.style.setProperty("--above", `${above}px`);
-    if (moved && Object.keys(START).some((name) => this.cursor[name] !== given[name])) this.report();
+    if (moved && Object.keys(START).some((name) => this.cursor[name] !== asked[name])) this.report();
     if (first) this.welcome();
   }
 
