@@ -58,7 +58,7 @@ def test_a_run_ends_with_a_model_curves_and_snapshots(workers):
         "my-run.safetensors",
     ]
     run.delete()
-    assert survey(Workspace()) == ([], []) and Workspace().find(status.model).name == "recall-5-lstm"
+    assert survey(Workspace()) == ([], []) and Workspace().find(status.model).name == "../my run"
 
 
 def test_a_killed_worker_is_replaced_and_stop_keeps_the_model_so_far(workers):
