@@ -289,10 +289,13 @@ def mamba(w: Weights, wx: Tensor, before: State, tap: Tap) -> State:
 
 
 def _start_mamba(w: Weights, spans: Tensor) -> None:
-    """Mode k decays k times as fast as the first, as published, and the last lasts for the unit's span."""
-    modes = w["log_A"].shape[1]
-    w["log_A"].copy_((torch.arange(1, modes + 1) / modes).log())
-    w["b_delta"].copy_((1 / spans).expm1().log())  # the inverse of softplus
+    """Mode k decays k times as fast as the first, as published; the last lasts the unit's span: Δ × A = 1 / span.
+
+    Δ and A share that evenly. With all of it in Δ, a unit would write too little to learn from.
+    """
+    modes, delta = w["log_A"].shape[1], spans.rsqrt()
+    w["log_A"].copy_(torch.outer(delta, torch.arange(1, modes + 1) / modes).log())
+    w["b_delta"].copy_(delta.expm1().log())  # the inverse of softplus
     w["D"].fill_(1)
 
 

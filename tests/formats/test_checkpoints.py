@@ -3,7 +3,6 @@
 import string
 import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -67,7 +66,7 @@ def test_a_cell_behind_convolutions(checkpoints):
 def test_the_command_line_imports_and_exports(tmp_path):
     def command(*words):
         return subprocess.run(
-            [Path(sys.executable).with_name("seqviz"), *words], capture_output=True, text=True, cwd=tmp_path
+            [sys.executable, "-m", "seqviz", *words], capture_output=True, encoding="utf-8", cwd=tmp_path
         )
 
     net = Net(readout="max")

@@ -1,5 +1,6 @@
 """Text through Keras's own Tokenizer, pad_sequences and masks."""
 
+import os
 import pickle
 
 import numpy as np
@@ -8,7 +9,10 @@ import pytest
 import seqviz
 import seqviz.analysis
 from tests.formats.foreign import ROWS, asked, close
-from tests.formats.test_keras import L, keras, pytestmark, randomised  # noqa: F401
+
+os.environ.setdefault("KERAS_BACKEND", "torch")
+pytest.importorskip("keras")
+from tests.formats.test_keras import L, keras, pytestmark, randomised  # noqa: E402, F401
 
 TEXTS = ["Not bad!", "the film was good, zebra", "it's not good at all, the film was bad"]
 OTHERS = ["good", "Yak: the film", "bad film, not at all good; it's not the film"]
