@@ -12,7 +12,7 @@ from tests.formats.foreign import ROWS, asked, close
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 pytest.importorskip("keras")
-from tests.formats.test_keras import L, keras, pytestmark, randomised  # noqa: E402, F401
+from tests.formats.test_keras import L, keras, pytestmark, randomised  # noqa: F401
 
 TEXTS = ["Not bad!", "the film was good, zebra", "it's not good at all, the film was bad"]
 OTHERS = ["good", "Yak: the film", "bad film, not at all good; it's not the film"]
