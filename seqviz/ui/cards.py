@@ -16,7 +16,7 @@ from seqviz.settings import Settings
 from seqviz.tasks import tasks
 from seqviz.tasks.scores import score_table, shortfall
 from seqviz.ui import files
-from seqviz.ui.forms import cell_title
+from seqviz.ui.forms import cell_title, idle_settings
 from seqviz.ui.text import plain, score_text
 
 
@@ -59,10 +59,11 @@ def table(rows: pd.DataFrame, **arguments: Any) -> None:
 
 
 def settings(chosen: Settings, task: str) -> None:
-    """Those that the task uses, a line for each group."""
+    """Those that had an effect, a line for each group."""
     groups: dict[str, list[str]] = {}
+    idle = tasks()[task].ignores() | idle_settings(dict(chosen))
     for control in controls(Settings):
-        if control.name not in tasks()[task].ignores():
+        if control.name not in idle:
             value = getattr(chosen, control.name)
             shown = ("yes" if value else "no") if control.kind == "boolean" else cell_title(str(value or 0))
             groups.setdefault(control.group, []).append(

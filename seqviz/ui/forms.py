@@ -13,6 +13,7 @@ from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import MAX_NAME
 from seqviz.settings import TRAINABLE
 from seqviz.training.race import CLASSIC
+from seqviz.training.setup import BORROWED
 from seqviz.ui import view
 from seqviz.ui.text import plain
 
@@ -107,6 +108,19 @@ def widget(control: Control, value: Any, key: str, changed: Callable[[Any], None
     low, high = (None if edge is None or changed else number(edge) for edge in (control.low, control.high))
     step = 1 if number is int else 0.001 if 0 < value < 0.05 else 0.05
     return st.number_input(min_value=low, max_value=high, step=step, format="%d" if number is int else "%g", **common)
+
+
+def idle_settings(values: Mapping[str, Any]) -> set[str]:
+    """The settings that mean nothing with the chosen cell, or that borrowed word vectors decide."""
+    cell = CELLS[values["cell"]]
+    is_simple_rnn = cell.has_u and len(cell.blocks) == 1
+    matters = {
+        "activation": len(cell.activations) > 1,
+        "gate_bias": not is_simple_rnn,
+        "holding": is_simple_rnn,
+        "recurrent_dropout": cell.has_u,
+    } | dict.fromkeys(BORROWED, not values.get("vectors"))
+    return {name for name, does in matters.items() if not does}
 
 
 def can_show(control: Control, value: Any) -> bool:

@@ -110,7 +110,8 @@ def panel(workspace: Workspace, chosen: Entry) -> None:
             if right.button("Stop", width="stretch", disabled=not status.active, key="retrain-stop") and run:
                 caches.pool().stop([run])
             if pressed:
-                start(workspace, source, settings_for(source, cell=cell, hidden=hidden))
+                horizon = _horizon(workspace, chosen, source)
+                start(workspace, source, settings_for(source, cell=cell, hidden=hidden, **horizon))
                 st.rerun()
     if run and (status.active or run.plan.task == chosen.task):
         is_elsewhere = status.active and view.current().run != run.id
@@ -146,6 +147,14 @@ def _ask(workspace: Workspace, chosen: Entry, sources: Mapping[str, Source]) -> 
         "Units", sizes, sizes.index(suited), key=f"retrain-units-{suited}", persist_state="session"
     )
     return sources[data], cell, hidden
+
+
+def _horizon(workspace: Workspace, chosen: Entry, source: Source) -> dict[str, int]:
+    """On a forecaster's own data, the new model forecasts as far as it does, so that the two can be compared."""
+    own, settings = trained_on(workspace, chosen.card), caches.model(workspace, chosen.id).settings
+    if not settings or not own or own.id != source.id or "horizon" not in tasks()[source.task].uses:
+        return {}
+    return {"horizon": settings.horizon, "window": settings.window}
 
 
 def _progress(run: Run, cell: str, statuses: dict[Run, Status], *, had_model: bool) -> None:

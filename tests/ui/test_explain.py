@@ -48,9 +48,12 @@ def click(app, label):
 
 
 def tour(app):
-    """Each view answers, or says why it has no meaning here. Gives those that have none."""
+    """Each view answers, or says why it has no meaning here. Gives those that have none, or no tab."""
     meaningless = []
     for name in VIEWS:
+        if name == "search" and "Search" not in labelled(app.segmented_control, "Question").options:
+            meaningless.append(name)
+            continue
         turn(app, name)
         if notes := [note.value for note in app.main.info if note.icon == ":material/info:"]:
             assert NO_MEANING.get(name, "") and NO_MEANING[name] in notes[0], (name, notes)
@@ -132,6 +135,12 @@ def test_what_reach_says_of_the_gradient_is_what_it_draws(name):
         said = re.search(rf"\*\*{model}\*\* has fallen \*\*([\d,.]+)-fold", words)
         fall = highest.max() / highest.iloc[-1]
         assert float(said[1].replace(",", "")) == pytest.approx(fall, abs=0.51) if said else fall < 10
+
+
+def test_a_forecaster_has_no_search_and_its_linear_skip_is_said_to_bypass_the_state():
+    app = visit("explain", model="demand-gru", view="search")
+    assert app.header[0].value == VIEWS["reach"].question and "linear skip" in told(app)
+    assert "linear skip" not in told(visit("explain", model="shapes-gru"))
 
 
 def test_the_first_chart_shows_the_simple_rnn_fading_and_tells_of_its_start():

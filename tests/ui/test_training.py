@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import seqviz
 from seqviz.data.corpora import source
 from seqviz.runs import datasets
 from seqviz.runs.run import Run
@@ -60,6 +61,16 @@ def test_every_cell_starts_from_the_sidebar_on_the_first_pages_data(pool):
         run.delete()
 
 
+def test_the_sidebar_retrains_a_forecaster_for_its_own_horizon(pool):
+    run = Run.create(Workspace(), source("demand"), settings_for(source("demand"), horizon=3, hidden=2, epochs=1))
+    next(Runner(run, Cache()).steps())
+    model_id = Workspace().add(seqviz.load(run.model_file))
+    run.delete()
+    app = visit("explore", model=model_id)
+    sound(app.button("retrain").click().run())
+    assert [each.plan.settings.horizon for each in Run.all(Workspace())] == [3]
+
+
 def test_a_learner_reads_its_own_datas_example_and_a_link_leads_to_it_and_then_to_its_result(pool):
     app = visit("explore")
     labelled(app.selectbox, "Data").set_value("counting").run()
@@ -80,7 +91,7 @@ def test_a_diverged_run_offers_other_settings_but_no_resume_and_its_error_stays_
     pool.finish()
     assert "diverged" in told(app.run()) and "Resume" not in [button.label for button in app.button]
     labelled(app.segmented_control, "Show").set_value("Settings").run()
-    assert "Learning rate **1000" in told(app)
+    assert "Learning rate **1000" in told(app) and "Gate biases" not in told(app)
     app.query_params.clear()
     assert app.switch_page("pages/explore.py").run().error
     sound(labelled(app.selectbox, "Task").set_value("tag").run())

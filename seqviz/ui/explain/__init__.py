@@ -32,12 +32,16 @@ VIEWS = {
     "mistakes": View("Mistakes", "Where is it wrong?", faults.mistakes, reads_input=False),
     "health": View("Health", "Is it healthy?", faults.health, reads_input=False),
 }
-FOR_NUMBERS = VIEWS | {"words": VIEWS["words"]._replace(tab="Columns", question="Which column mattered, and when?")}
+FOR_NUMBERS = {name: each for name, each in VIEWS.items() if name != "search"}
+FOR_NUMBERS["words"] = VIEWS["words"]._replace(tab="Columns", question="Which column mattered, and when?")
 
 
 def choose_view(model: Model | Subject) -> str:
     """Draw the tabs and the question, and give the name of the view that is open."""
-    views, name = FOR_NUMBERS if as_subject(model).features else VIEWS, view.section(list(VIEWS))
+    views = FOR_NUMBERS if as_subject(model).features else VIEWS
+    if view.section(list(VIEWS)) not in views:  # it was open for the model before
+        view.change(section=None)
+    name = view.section(list(views))
     st.segmented_control(
         "Question",
         list(views),

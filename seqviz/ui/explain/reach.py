@@ -47,6 +47,8 @@ def draw(scene: Scene) -> None:
     table = analysis.influence(subject, scene.reading, step=step, output=output)
     scene.strip(step, steps, table["share"], active=range(len(table)), picked=lambda at: view.change(**pin, step=at))
     hint = "Click a token to ask about another step." + (" A longer input shows more." if len(table) < SHORT else "")
+    if isinstance(scene.model, Model) and (window := scene.model.network.architecture.window) and window.skip:
+        hint = f"That counts its linear skip, which reads the input directly; the chart follows the state alone. {hint}"
     influence = f"influence on {quoted(table.attrs['output'])} {scene.when(step)}"
     if table["share"].any():
         nearest = f"**{analysis.reach(table):,} of {counted(len(table), 'step')}**"

@@ -8,11 +8,10 @@ import streamlit as st
 
 from seqviz.data.corpora import Source
 from seqviz.fields import Control, controls
-from seqviz.nets.cells import CELLS
 from seqviz.runs.workspace import Workspace
 from seqviz.settings import Settings
 from seqviz.tasks import task_named
-from seqviz.training.setup import BORROWED, settings_for
+from seqviz.training.setup import settings_for
 from seqviz.ui import forms, selection, view
 from seqviz.ui.text import plain
 
@@ -29,7 +28,7 @@ def ask(workspace: Workspace, source: Source, preset: Mapping[str, Any]) -> dict
         values["vectors"] = None
     if refusal := task.sees_answer(usual):
         values["bidirectional"] = usual.bidirectional
-    idle = _idle(values)
+    idle = forms.idle_settings(values)
     used = [control for control in used if control.name not in idle]
 
     for group in dict.fromkeys(control.group for control in used):
@@ -46,19 +45,6 @@ def ask(workspace: Workspace, source: Source, preset: Mapping[str, Any]) -> dict
         reset = partial(view.set_value, "settings", None)
         st.button(plain(f"Reset what you changed: {titles}"), icon=":material/undo:", type="tertiary", on_click=reset)
     return {control.name: values[control.name] for control in used}
-
-
-def _idle(values: Mapping[str, Any]) -> set[str]:
-    """The settings that mean nothing with the chosen cell, or that borrowed word vectors decide."""
-    cell = CELLS[values["cell"]]
-    is_simple_rnn = cell.has_u and len(cell.blocks) == 1
-    matters = {
-        "activation": len(cell.activations) > 1,
-        "gate_bias": not is_simple_rnn,
-        "holding": is_simple_rnn,
-        "recurrent_dropout": cell.has_u,
-    } | dict.fromkeys(BORROWED, not values.get("vectors"))
-    return {name for name, does in matters.items() if not does}
 
 
 def _entered() -> dict[str, Any]:
