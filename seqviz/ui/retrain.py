@@ -103,7 +103,7 @@ def panel(workspace: Workspace, chosen: Entry) -> None:
     run, status = _watched()
     if sources := catalogue(workspace, chosen.task):
         st.subheader("Retrain", anchor=False)
-        source, cell, hidden = _ask(workspace, chosen, sources)
+        source, cell, hidden = _ask(workspace, chosen, sources, run)
         left, right = st.columns(2, gap="xsmall")
         with friendly():
             pressed = left.button("Train", type="primary", width="stretch", disabled=status.active, key="retrain")
@@ -129,16 +129,18 @@ def data_titles(workspace: Workspace, sources: Mapping[str, Source]) -> dict[str
     }
 
 
-def _ask(workspace: Workspace, chosen: Entry, sources: Mapping[str, Source]) -> tuple[Source, str, int]:
-    """The data, cell and units. The data is at first the chosen model's, if that needs no download."""
+def _ask(
+    workspace: Workspace, chosen: Entry, sources: Mapping[str, Source], run: Run | None
+) -> tuple[Source, str, int]:
+    """The data, cell and units. At first, the chosen model's data if that needs no download, and the run's cell."""
     own = trained_on(workspace, chosen.card)
     ready = [own.id] if own and own.is_ready(workspace.data) else []
     key = f"retrain-data-{chosen.task}"
     wanted = [state.get(key, ""), *ready, tasks()[chosen.task].corpus or "", *sources]
     data = next(data_id for data_id in wanted if data_id in sources)
     left, right = st.columns(2, gap="xsmall")
-    cells = forms.CELL_CHOICES
-    cell = left.selectbox("Cell", cells, cells.index("lstm"), forms.cell_title, "retrain-cell", persist_state="session")
+    cells, usual = forms.CELL_CHOICES, run.plan.settings.cell if run else "lstm"
+    cell = left.selectbox("Cell", cells, cells.index(usual), forms.cell_title, "retrain-cell", persist_state="session")
     titles = data_titles(workspace, sources)
     st.selectbox("Data", **forms.named_choice("retrain-data", data, lambda new: state.update({key: new}), titles))
     suited = settings_for(sources[data]).stack[0].units

@@ -58,6 +58,7 @@ def test_every_cell_starts_from_the_sidebar_on_the_first_pages_data(pool):
         sound(app.button("retrain").click().run())
         [run] = Run.all(Workspace())
         assert run.plan.settings.cell == cell
+        assert labelled(visit("explore", **app.query_params).selectbox, "Cell").value == cell
         run.delete()
 
 

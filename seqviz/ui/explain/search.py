@@ -35,7 +35,8 @@ def draw(scene: Scene) -> None:
         expression = name == OWN and st.text_input(
             "Regular expression", placeholder="#.*", **forms.linked("pattern", "")
         )
-    if untestable := [each for each in analysis.PROPERTIES if each not in names]:
+    untestable = [each for each in analysis.PROPERTIES if each not in names]
+    if untestable and (isinstance(choice, str) or not names):  # a person's own text can be made longer
         st.caption(
             f"Not offered: {', '.join(untestable)}. A property has to change within at least {TESTABLE} passages, "
             f"such as lines or sentences, and this text has {counted(len(scan.passages), 'passage')} in all."
