@@ -120,6 +120,14 @@ def test_the_backward_pass_plays_from_the_right(visit, server):
     at_step(page, 1, 4)
 
 
+def test_a_direction_does_not_carry_into_another_task(visit):
+    page = visit("/?model=translate-gru")
+    page.get_by_role("button", name="encoder ←").click()
+    page.wait_for_url(re.compile("direction=backward"))
+    pick(page, "Task", "Classify")
+    page.wait_for_url(lambda url: "direction" not in url and "translate" not in url)
+
+
 def test_models_side_by_side_share_the_cursor(visit):
     page = visit("/compare")
     traces = [seqviz.trace(f"sentiment-{cell}", TEXT) for cell in ("rnn", "gru", "lstm")]
