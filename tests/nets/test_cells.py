@@ -7,9 +7,11 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy.special import expit
 
 import seqviz
-from seqviz import Clamp, InputError
+from seqviz import Clamp, InputError, analysis
 from seqviz.model import Model
+from seqviz.nets.anatomy import Cell, Memory, Parameter, Share, Signal
 from seqviz.nets.architecture import Architecture, Layer
+from seqviz.nets.cells import CELLS, GATE, SQUASH
 from seqviz.nets.network import Network
 from seqviz.tasks.bare import Bare
 from tests.builders import classifier, randomise
@@ -165,3 +167,47 @@ def test_a_gated_cell_solves_recall_with_its_defaults(cell):
 def test_a_setting_that_a_cell_would_ignore_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         seqviz.Settings(**settings)
+
+
+def no_output_gate(w, wx, before, tap):
+    f, g = (wx + w.U(before["hidden"])).chunk(2, -1)
+    f = tap("forget", w.gate(f))
+    boost = tap("boost", 2 * w.gate(w["gain"] * before["cell"]))
+    g = tap("candidate", w.squash(g))
+    c = tap("cell", f * before["cell"] + boost * g)
+    count = tap("count", before["count"] + f)
+    return {"hidden": tap("hidden", w.squash(c)), "cell": c, "count": count}
+
+
+def test_a_new_cell_needs_nothing_but_its_definition(monkeypatch, tmp_path):
+    signals = (
+        Signal("forget", "f", "gate", "", GATE),
+        Signal("boost", "i", "gate", "", "2 × {gate}({gain} × {cell.prev})", bounds=(0, 2)),
+        Signal("candidate", "g", "state", "", SQUASH),
+        Signal("cell", "c", "state", "", "{forget} × {cell.prev} + {boost} × {candidate}"),
+        Signal("count", "n", "state", "", "{count.prev} + {forget}"),
+        Signal("hidden", "h", "state", "", "{squash}({cell})"),
+    )
+    cell = Cell(
+        "odd",
+        "Odd",
+        no_output_gate,
+        signals=signals,
+        states=("hidden", "cell", "count"),
+        blocks=("forget", "candidate"),
+        parameters=(Parameter("gain", ("units",)),),
+        memory=Memory("cell", keep=Share("forget"), write=Share("boost")),
+    )
+    monkeypatch.setitem(CELLS, "odd", cell)
+    model = seqviz.train("recall-5", cell="odd", hidden=8, epochs=1)
+    text = model.card.samples[0]
+    trace = model.trace(text)
+    close(trace.signal("count"), trace.signal("forget").cumsum(0))
+    close(analysis.memory(trace).groupby("unit")["part"].sum(), trace.signal("cell")[-1])
+    assert set(analysis.gradients(model, text)["signal"]) == set(cell.states)
+    trace.save(tmp_path / "view.html")
+    trace.save(tmp_path / "cell.svg", panel="cell")
+    assert "boost" in (tmp_path / "cell.svg").read_text("utf-8")
+    for name in ("export.onnx", "export.zip"):
+        model.export(tmp_path / name)
+        assert seqviz.load(tmp_path / name).predict(text).equals(model.predict(text))
