@@ -104,7 +104,7 @@ def write(network: Network, task: Task) -> bytes:
     torch.save({name: tensor.detach().clone() for name, tensor in named_tensors(network).items()}, weights)
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("model.py", _script(network, task))
-        archive.writestr("weights.pt", weights.getvalue())
+        archive.writestr("weights.pt", weights.getvalue(), zipfile.ZIP_STORED)  # weights hardly compress
         archive.writestr("about.json", json.dumps(about(network, task), indent=1))
     return file.getvalue()
 
