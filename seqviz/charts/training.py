@@ -55,7 +55,7 @@ def run_curves(histories: dict[str, pd.DataFrame], metric: str, cell: str) -> li
         alt.layer(
             *both("loss", "validation_loss", "loss"), *overfit, title="Loss: training (thin) and validation (dots)"
         ),
-        alt.layer(*both("score", "validation_score", metric), title=f"{metric.capitalize()}: training and validation"),
+        alt.layer(*both("score", "validation_score", metric), title=f"Training and validation {metric}"),
         alt.layer(line("gradient_norm", "norm", log=True), title="Gradient norm, before clipping"),
         alt.layer(line("speed", "updates a second"), title="Speed"),
     ]

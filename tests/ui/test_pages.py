@@ -115,6 +115,7 @@ def test_a_browser_that_missed_the_first_drawing_is_still_told_what_each_box_hol
 def test_a_bidirectional_network_cannot_be_chosen_where_it_would_see_the_answer():
     app = visit("train", model="code-lstm")
     assert labelled(app.toggle, "Bidirectional").disabled and "very token" in told(app)
+    assert "Turn bidirectional off" not in told(app)
 
 
 def test_a_damaged_model_is_named_and_the_rest_of_the_app_works():

@@ -62,6 +62,17 @@ def test_every_cell_starts_from_the_sidebar_on_the_first_pages_data(pool):
         run.delete()
 
 
+def test_using_the_same_file_again_makes_no_copy_of_it(tmp_path):
+    rows = [f"{word} number {n},{label}" for n in range(20) for word, label in [("tea", "drink"), ("pie", "food")]]
+    (tmp_path / "menu.csv").write_text("\n".join(["text,label", *rows]))
+    app = visit("train", section="your-data")
+    app.text_input("own-path").set_value(str(tmp_path / "menu.csv")).run()
+    for _ in range(2):
+        sound(labelled(app.button, "Use this data").click().run())
+        labelled(app.segmented_control, "Section").set_value("Your data").run()
+    assert [each.name for each in datasets.catalogue(Workspace()).values() if each.own] == ["menu"]
+
+
 def test_the_sidebar_retrains_a_forecaster_for_its_own_horizon(pool):
     run = Run.create(Workspace(), source("demand"), settings_for(source("demand"), horizon=3, hidden=2, epochs=1))
     next(Runner(run, Cache()).steps())

@@ -63,7 +63,10 @@ def _review(workspace: Workspace, data: OwnData, key: str) -> None:
     files.report(corpus.report)
     st.markdown(plain(_split(corpus)))
     if st.button("Use this data", type="primary"):
-        setup.use(datasets.add(workspace, corpus))
+        added = st.session_state.setdefault("own-added", {})  # so that a second click makes no copy
+        if added.get(stamp) not in datasets.catalogue(workspace):
+            added[stamp] = datasets.add(workspace, corpus)
+        setup.use(added[stamp])
         st.rerun()
 
 

@@ -40,7 +40,7 @@ def ask(workspace: Workspace, source: Source, preset: Mapping[str, Any]) -> dict
             with row.container(width=134):
                 _box(control, values[control.name], lenders, disabled=is_locked)
         if refusal and any(control.name == "bidirectional" for control in members):
-            st.caption(plain(refusal))
+            st.caption(plain(refusal.partition(" Turn ")[0]))  # the reason alone, since it is off already
     if titles := ", ".join(control.title for control in used if control.name in changed):
         reset = partial(view.set_value, "settings", None)
         st.button(plain(f"Reset what you changed: {titles}"), icon=":material/undo:", type="tertiary", on_click=reset)
