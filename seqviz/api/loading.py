@@ -19,7 +19,7 @@ from seqviz.formats.foreign.corrections import Corrections
 from seqviz.formats.foreign.examples import ExamplesLike, parse_examples
 from seqviz.formats.foreign.ledger import Ledger
 from seqviz.formats.foreign.limits import MAX_BYTES, MAX_TEXT_BYTES, check_size
-from seqviz.formats.foreign.plan import Source
+from seqviz.formats.foreign.plan import ModelFile
 from seqviz.formats.foreign.vocabulary import Vocabulary, from_alphabet, from_data
 from seqviz.model import Model
 from seqviz.runs.workspace import Workspace
@@ -59,7 +59,7 @@ def load(
         )
     if isinstance(examples, os.PathLike):
         examples = decode(_content(Path(examples).expanduser(), MAX_TEXT_BYTES), Path(examples).name)
-    if isinstance(opened, Source) and vocabulary is None:
+    if isinstance(opened, ModelFile) and vocabulary is None:
         opened = replace(opened, nearby=tuple(nearby or ()))
     return finish(opened, ledger, None if vocabulary is None else _vocabulary(vocabulary), examples)
 
@@ -81,7 +81,7 @@ def _saved_by_keras(model: Any) -> bytes:
         return _content(path, MAX_BYTES)
 
 
-def open_bytes(content: bytes, name: str, limit: int = MAX_BYTES) -> Model | Source:
+def open_bytes(content: bytes, name: str, limit: int = MAX_BYTES) -> Model | ModelFile:
     """The model, if seqviz wrote the file; otherwise the file, parsed. Nothing is unpacked past `limit` bytes."""
     with files.reading(name):
         exported = reopen.read(content, limit)
@@ -93,10 +93,12 @@ def open_bytes(content: bytes, name: str, limit: int = MAX_BYTES) -> Model | Sou
             path.write_bytes(content)
             if modelfile.is_ours(path):
                 return replace(Model.open(path), name=PurePath(name).stem)
-    return Source(name, files.parse(content, name, limit))
+    return ModelFile(name, files.parse(content, name, limit))
 
 
-def finish(opened: Model | Source, ledger: Ledger, tokens: Vocabulary | None, examples: ExamplesLike | None) -> Model:
+def finish(
+    opened: Model | ModelFile, ledger: Ledger, tokens: Vocabulary | None, examples: ExamplesLike | None
+) -> Model:
     """`ledger` brings the corrections, and is told what was read and what is open."""
     if isinstance(opened, Model):
         if tokens or examples is not None or ledger.corrections.model_dump(exclude_none=True, exclude={"defaults"}):

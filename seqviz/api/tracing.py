@@ -17,7 +17,7 @@ from seqviz.tracing.trace import Trace
 
 def trace(
     model: Model | Function | str | os.PathLike[str],
-    given: Any,
+    inputs: Any,
     *,
     example: int = 0,
     edits: Sequence[Clamp] = (),
@@ -35,13 +35,13 @@ def trace(
     if callable(model):
         if options:
             raise unknown("option for a PyTorch module", next(iter(options)), ["example", "edits", "tokens"])
-        return trace_module(model, given, edits, example, tokens)
+        return trace_module(model, inputs, edits, example, tokens)
     if not isinstance(model, Model | str | os.PathLike):
         raise InputError(
             f"Cannot trace a {type(model).__name__}. Give a seqviz model or its path, or a PyTorch module or function."
         )
     model = model if isinstance(model, Model) else load(model)
-    batch = given if is_batch(given, model.network.architecture) else [given]
+    batch = inputs if is_batch(inputs, model.network.architecture) else [inputs]
     recorded = model.trace(batch[indices([example], len(batch), "example")[0]], edits, **options)
     if tokens is not None and len(tokens) != len(recorded.tokens):
         raise InputError(f"There are {len(tokens)} tokens for {len(recorded.tokens)} steps. Give one for each.")

@@ -93,26 +93,26 @@ def _weighted(cell: str) -> list[Signal]:
     return [signal for signal in CELLS[cell].signals if signal.name in CELLS[cell].blocks]
 
 
-class Example(NamedTuple):
+class Demonstration(NamedTuple):
     weights: HandSet
     typed: str  # an input that shows it at work
     how: str
 
 
 EXAMPLES = {
-    "A latch": Example(
+    "A latch": Demonstration(
         HandSet.of("rnn", [[8, 4, 0]]),
         "0 1 0 0 0 -1 0 0 1 0",
         "U feeds *h* back four times as strong, so tanh holds it at 1 or −1. W is stronger still, so an input of 1 "
         "sets the latch and −1 resets it. A 0 changes nothing.",
     ),
-    "A counter": Example(
+    "A counter": Demonstration(
         HandSet.of("lstm", [[0, 0, 10], [20, 0, -10], [0, 0, 10], [0, 0, 10]]),
         "1 0 1 1 0 0 1 0",
         "The forget gate's bias keeps it open, and the candidate is always 1. The input gate opens only when *x* is 1, "
         "so the cell *c* counts the ones.",
     ),
-    "Parity": Example(
+    "Parity": Demonstration(
         HandSet.of("gru", [[0, 0, 10], [-20, 0, 10], [0, -20, 10]]),
         "1 0 1 1 0 1 0 0 1",
         "At a 0 the update gate keeps *h*. At a 1 it takes the candidate, and U makes that the opposite of *h*. So *h* "

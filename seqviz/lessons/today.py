@@ -50,7 +50,7 @@ def parallel_scan(keep: Tensor, write: Tensor) -> tuple[Tensor, int]:
     return state, rounds
 
 
-class Race(NamedTuple):
+class Timing(NamedTuple):
     stepping: float  # seconds
     scanning: float
     rounds: int
@@ -58,7 +58,7 @@ class Race(NamedTuple):
 
 
 @torch.no_grad()
-def scan_against_steps(w: Weights) -> Race:
+def scan_against_steps(w: Weights) -> Timing:
     """A minGRU's states for a long random input, one step after another and by a parallel scan, both in PyTorch."""
     x = torch.randn(1, STEPS, w["weight_ih"].shape[1], generator=torch.Generator().manual_seed(0))
 
@@ -71,7 +71,7 @@ def scan_against_steps(w: Weights) -> Race:
         return parallel_scan(1 - seen["write"], seen["write"] * seen["candidate"])
 
     states, rounds = scanning()
-    return Race(_seconds(stepping), _seconds(scanning), rounds, float((states - stepping()).abs().max()))
+    return Timing(_seconds(stepping), _seconds(scanning), rounds, float((states - stepping()).abs().max()))
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from seqviz.charts import palette
 from seqviz.player import canvas, values
 from seqviz.player.canvas import Piece, words
-from seqviz.player.cursor import Position
+from seqviz.player.cursor import Focus
 from seqviz.player.diagram import diagram
 from seqviz.player.equations import all_grids, worked
 from seqviz.tracing.trace import Trace
@@ -24,7 +24,7 @@ STRIPES = 6
 Model = Mapping[str, Any]
 
 
-def cell(trace: Trace, model: Model, at: Position) -> Piece:
+def cell(trace: Trace, model: Model, at: Focus) -> Piece:
     layer_pass = trace.passes[at.shown]
     grids = all_grids(layer_pass)
 
@@ -37,7 +37,7 @@ def cell(trace: Trace, model: Model, at: Position) -> Piece:
     return canvas.stack(_title(trace, model, at), canvas.of_svg(ElementTree.tostring(drawing, "unicode"), 1.25))
 
 
-def equations(trace: Trace, model: Model, at: Position) -> Piece:
+def equations(trace: Trace, model: Model, at: Focus) -> Piece:
     layer_pass, rows = trace.passes[at.shown], []
     for row in worked(layer_pass, at.step - layer_pass.start, at.unit, products=True):
         left, middle = (f"{row.symbol} = {row.formula}", f"= {row.numbers}") if row.numbers else (row.name, row.formula)
@@ -51,7 +51,7 @@ def equations(trace: Trace, model: Model, at: Position) -> Piece:
     return canvas.stack(_title(trace, model, at), canvas.table(rows), gap=8)
 
 
-def chain(trace: Trace, model: Model, at: Position) -> Piece:
+def chain(trace: Trace, model: Model, at: Focus) -> Piece:
     """The tokens, and under each a small cell for each layer and direction."""
     count, readout = len(trace.tokens), model["readout"]
     first = max(0, min(at.step - MOST_LINKS // 2, count - MOST_LINKS))
@@ -99,7 +99,7 @@ def _link(drawn: Model, step: int, width: float, y: float, *, lit: bool) -> str:
     )
 
 
-def _title(trace: Trace, model: Model, at: Position) -> Piece:
+def _title(trace: Trace, model: Model, at: Focus) -> Piece:
     layer_pass = trace.passes[at.shown]
     column = ", column 0" if any(map(values.is_matrix, layer_pass.signals.values())) else ""
     token = "" if model["counted"] else f", “{canvas.visible(model['tokens'][at.step])}”"

@@ -12,7 +12,7 @@ from seqviz.tracing.edits import indices
 from seqviz.tracing.trace import Trace
 
 
-class Position(NamedTuple):
+class Focus(NamedTuple):
     """What a cursor means for one model."""
 
     step: int
@@ -48,7 +48,7 @@ class Cursor:
     def place(self, places: int) -> int:
         return places - 1 if self.step is None else min(self.step, places - 1)
 
-    def position(self, model: Mapping[str, Any], places: int) -> Position:
+    def position(self, model: Mapping[str, Any], places: int) -> Focus:
         """For a model of a payload. What is not in it gives way to the default, as in the browser."""
         step = max(0, int(np.searchsorted(model["places"], self.place(places), "right")) - 1)
 
@@ -60,7 +60,7 @@ class Cursor:
         index = max(range(len(model["passes"])), key=suits)
         drawn = model["passes"][index]
         units = max(drawn["values"][signal["name"]].shape[1] for signal in drawn["signals"])
-        return Position(step, index, self.unit if self.unit is not None and self.unit < units else drawn["unit"])
+        return Focus(step, index, self.unit if self.unit is not None and self.unit < units else drawn["unit"])
 
     def units(self, drawn: Mapping[str, Any]) -> list[int]:
         """From top to bottom."""

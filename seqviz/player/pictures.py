@@ -10,7 +10,7 @@ from seqviz.charts import figure, palette
 from seqviz.errors import lookup
 from seqviz.player import canvas, cell_pictures
 from seqviz.player.canvas import Piece, words
-from seqviz.player.cursor import Cursor, Position
+from seqviz.player.cursor import Cursor, Focus
 from seqviz.player.outputs import readout_of
 from seqviz.player.payload import payload
 from seqviz.tracing.trace import Trace
@@ -18,7 +18,7 @@ from seqviz.tracing.trace import Trace
 ALONE, IN_A_GRID = (560, 300), (280, 180)  # the size of a plot
 ABREAST = 3
 Drawn = Mapping[str, Any]
-Panel = Callable[[Trace, Drawn, Position], Piece]
+Panel = Callable[[Trace, Drawn, Focus], Piece]
 
 
 def panel_names(traces: Sequence[Trace]) -> list[str]:
@@ -82,7 +82,7 @@ def _all_heatmaps(model: Drawn, cursor: Cursor) -> Piece:
 
 
 def _heatmap(
-    model: Drawn, drawn: Drawn, signal: Drawn, order: list[int], size: figure.Size, at: Position | None = None
+    model: Drawn, drawn: Drawn, signal: Drawn, order: list[int], size: figure.Size, at: Focus | None = None
 ) -> Piece:
     grid = drawn["values"][signal["name"]] if signal["summary"] is None else signal["summary"]
     rows, start = grid.reshape(len(grid), -1).T, drawn["start"]
@@ -96,7 +96,7 @@ def _heatmap(
     return _titled(signal, figure.heatmap(shares, signal["kind"], units, size, signal["marks"], **parameters))
 
 
-def _attention(trace: Trace, model: Drawn, at: Position) -> Piece:
+def _attention(trace: Trace, model: Drawn, at: Focus) -> Piece:
     assert trace.attention is not None
     targets, sources = trace.attention.shape
     start, tokens = len(trace.tokens) - targets, _labels(trace.tokens)

@@ -63,8 +63,8 @@ class Bare(Task):
             raise Ambiguous(*self.questions)
         raise InputError("This model has gates and no prediction; the notes on its card say why. Trace it instead.")
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
-        reading = super().read(network, given, options)
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
+        reading = super().read(network, sequence, options)
         if not self.questions:
             return reading
         keys = ", ".join(question.key for question in self.questions)

@@ -254,8 +254,8 @@ class Forecast(SeriesTask):
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """For each series, the steps after its last. A table of several series gives a row for each, by its name."""
         names, stretches, lasts = list[str](), list[np.ndarray](), list[float]()
-        for given in inputs:
-            rows = self.history(given)
+        for sequence in inputs:
+            rows = self.history(sequence)
             encoded, groups = self._inputs(rows), series_numbers(rows)
             ends = np.cumsum(np.bincount(groups))
             stretches += [part[-(self.window or MAX_STEPS) :] for part in np.split(encoded, ends[:-1])]

@@ -59,8 +59,8 @@ class NumericTask(Task):
         rows.attrs = cells.attrs | {"columns": columns}
         return rows
 
-    def as_text(self, given: Any) -> str:
-        return as_typed(given) if isinstance(given, pd.DataFrame) else super().as_text(given)
+    def as_text(self, sequence: Any) -> str:
+        return as_typed(sequence) if isinstance(sequence, pd.DataFrame) else super().as_text(sequence)
 
     def encode(self, rows: pd.DataFrame, groups: np.ndarray, times: pd.Series | None = None) -> np.ndarray:
         """(rows, features) as the network reads them."""
@@ -73,19 +73,19 @@ class NumericTask(Task):
         nested = len(shape) == 1 and getattr(data, "dtype", None) == np.dtype(object) and np.ndim(next(iter(data), 0))
         return [data] if whole and not nested else list(data)
 
-    def cells_of(self, given: Any) -> pd.DataFrame:
+    def cells_of(self, sequence: Any) -> pd.DataFrame:
         """Typed rows, a DataFrame, a Series or a (steps, columns) array, as the table that a file would hold."""
-        if isinstance(given, str):
-            if len(given) > MAX_CHARACTERS:
-                raise InputError(f"These rows have {len(given):,} characters; the limit is {MAX_CHARACTERS:,}.")
-            return typed_rows(given, self.columns)
-        if isinstance(given, pd.DataFrame | pd.Series):
-            if not len(given):
+        if isinstance(sequence, str):
+            if len(sequence) > MAX_CHARACTERS:
+                raise InputError(f"These rows have {len(sequence):,} characters; the limit is {MAX_CHARACTERS:,}.")
+            return typed_rows(sequence, self.columns)
+        if isinstance(sequence, pd.DataFrame | pd.Series):
+            if not len(sequence):
                 raise InputError("The table has no rows. Give at least one.")
-            return from_frame(given, numbers=True).cells
+            return from_frame(sequence, numbers=True).cells
         if texts := [name for name in self.columns if name in self.encoding.categories]:
             raise InputError(f"This model reads the categories of {texts[0]!r}, so give it a DataFrame, not an array.")
-        steps = as_steps(as_numbers(given), len(self.columns))
+        steps = as_steps(as_numbers(sequence), len(self.columns))
         return pd.DataFrame(steps, range(1, len(steps) + 1), list(self.columns))
 
     def under_own_names(self, cells: pd.DataFrame, sources: dict[str, str], taken: Collection[str]) -> pd.DataFrame:

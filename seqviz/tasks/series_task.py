@@ -106,9 +106,9 @@ class SeriesTask(NumericTask):
     def typed_examples(self, text: str) -> pd.DataFrame:
         return self.cells_of(text)
 
-    def history(self, given: Any) -> pd.DataFrame:
+    def history(self, sequence: Any) -> pd.DataFrame:
         """An input as rows. An empty value at its end is a gap, and the forecast is for what comes after."""
-        rows = without_empty_ends(self._read(self.cells_of(given), {})[0], keep_last=True)
+        rows = without_empty_ends(self._read(self.cells_of(sequence), {})[0], keep_last=True)
         if rows.empty:
             raise InputError(f"No row has a value of {self.columns[0]!r}. Give at least one.")
         return rows
@@ -119,9 +119,9 @@ class SeriesTask(NumericTask):
         named = rows if SERIES in rows else rows.assign(**{SERIES: ""})
         return self.encode(named, series_numbers(rows), rows.get(DATE))
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
         """Typed rows, a DataFrame, or a (steps, columns) array, all in the data's own units."""
-        rows, notes = self.history(given), []
+        rows, notes = self.history(sequence), []
         if SERIES in rows and rows[SERIES].nunique() > 1:
             raise InputError(f"These rows hold {rows[SERIES].nunique():,} series. Give the rows of one.")
         if (steps := len(rows) - getattr(options, "hold_back", 0)) < 1:

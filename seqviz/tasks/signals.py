@@ -132,9 +132,9 @@ class Signals(NumericTask, Classify):
         named = self.under_own_names(cells, sources, (*timeline.date, *timeline.series, *label))
         return read_recordings(named, self.columns, timeline, self.encoding.categories, label[0] if label else None)
 
-    def recordings(self, given: Any) -> dict[str, pd.DataFrame]:
+    def recordings(self, sequence: Any) -> dict[str, pd.DataFrame]:
         """The rows of each recording in an input, by name, in the order that they first come."""
-        cells = self.cells_of(given)
+        cells = self.cells_of(sequence)
         free = cells.drop(columns=[name for name in cells if name in self.columns])
         keys = self.timeline.series if set(self.timeline.series) <= set(free) else ()
         keys = keys or tuple(called(free, RECORDING)[:1])
@@ -210,13 +210,13 @@ class Signals(NumericTask, Classify):
 
     def predict(self, network: Network, inputs: Sequence[Any]) -> pd.DataFrame:
         """A row for each recording. Those of a long table are indexed by their names."""
-        named = [pair for given in inputs for pair in self.recordings(given).items()]
+        named = [pair for sequence in inputs for pair in self.recordings(sequence).items()]
         sequences = [self.encode(rows, np.zeros(len(rows))) for _, rows in named]
         index = pd.Index([name for name, _ in named], name=RECORDING) if len(named) > len(inputs) else None
         return pd.DataFrame(self.values(outputs(network, Examples.of(sequences))).numpy(), index, list(self.labels))
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
-        rows, *others = self.recordings(given).values()
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
+        rows, *others = self.recordings(sequence).values()
         if others:
             raise InputError(f"These rows hold {1 + len(others):,} recordings. Give the rows of one.")
         return read_steps(self.encode(rows, np.zeros(len(rows))), self.encoding.channels(rows, self.columns))

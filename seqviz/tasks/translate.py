@@ -155,8 +155,8 @@ class Translate(Writer):
     def as_input(self, rows: pd.DataFrame, examples: Examples, index: int) -> str:
         return REFERENCE.join(rows[["source", "target"]].iloc[index])
 
-    def read(self, network: Network, given: Any, options: Spec) -> Reading:
-        text, reference = _sides(given)
+    def read(self, network: Network, sequence: Any, options: Spec) -> Reading:
+        text, reference = _sides(sequence)
         source = read(text, self.tokenizer, network.architecture)
         [written] = (
             [self.tokenizer.encode([reference])[0].tolist()] if reference else self.decode(network, source.batch)

@@ -12,7 +12,7 @@ from seqviz.errors import InputError
 from seqviz.formats.foreign import padding, text
 from seqviz.formats.foreign.examples import Example
 from seqviz.formats.foreign.ledger import Fact, Ledger
-from seqviz.formats.foreign.plan import Plan, Source, make_plan
+from seqviz.formats.foreign.plan import ModelFile, Plan, make_plan
 from seqviz.formats.foreign.search import Match, search
 from seqviz.formats.foreign.vocabulary import SPECIAL
 from seqviz.formats.modelfile import Card
@@ -32,7 +32,7 @@ class Imported:
     card: Card
 
 
-def import_model(source: Source, ledger: Ledger, examples: list[Example]) -> Imported:
+def import_model(source: ModelFile, ledger: Ledger, examples: list[Example]) -> Imported:
     """While a question that changes the prediction is open, the network has no head, so nothing can show one."""
     match = search(source, examples, ledger) if examples else None
     plan = make_plan(source, ledger)

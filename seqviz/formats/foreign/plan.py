@@ -22,7 +22,7 @@ DROPS_MASK = (3, 16, 0)
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelFile:
     """A model's file and what came with it."""
 
     name: str
@@ -42,7 +42,7 @@ class Plan:
     masking: Masking | None
 
 
-def make_plan(source: Source, ledger: Ledger) -> Plan:
+def make_plan(source: ModelFile, ledger: Ledger) -> Plan:
     with reading(source.name):
         contents = source.reader(ledger)
         parts = [part for chain in [contents.bag, *contents.chains] for part in chain]
@@ -64,7 +64,7 @@ def make_plan(source: Source, ledger: Ledger) -> Plan:
     return Plan(contents, wiring, inputs, vocabulary if inputs == "tokens" else None, predicts, readout, masking)
 
 
-def _vocabulary(source: Source, contents: Contents, wiring: Wiring, ledger: Ledger) -> Vocabulary | None:
+def _vocabulary(source: ModelFile, contents: Contents, wiring: Wiring, ledger: Ledger) -> Vocabulary | None:
     vocabulary = source.vocabulary
     if alphabet := ledger.choose("alphabet", ledger.corrections.alphabet):
         if vocabulary:

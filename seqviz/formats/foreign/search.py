@@ -11,7 +11,7 @@ from seqviz.errors import InputError
 from seqviz.formats.foreign.examples import Example, rounding
 from seqviz.formats.foreign.ledger import Choice, Ledger, shown
 from seqviz.formats.foreign.padding import COMMON_LENGTHS
-from seqviz.formats.foreign.plan import Source
+from seqviz.formats.foreign.plan import ModelFile
 from seqviz.formats.foreign.trials import Exhausted, Grid, Settings, Trials
 
 TOLERANCE = 1e-4  # of the largest output, or of 1
@@ -42,7 +42,7 @@ def _any_length(name: str, choice: Choice) -> Sequence[Any]:
     return choice.usual or range(1, COMMON_LENGTHS[-1])
 
 
-def search(source: Source, examples: list[Example], ledger: Ledger) -> Match:
+def search(source: ModelFile, examples: list[Example], ledger: Ledger) -> Match:
     """The best match. `ledger` is told all that fits; if nothing does, the error says how near the search came."""
     scale = max(1.0, *(float(np.abs(example.outputs).max()) for example in examples))
     slack = rounding(examples)

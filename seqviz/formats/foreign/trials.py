@@ -22,7 +22,7 @@ from seqviz.formats.foreign import padding, text
 from seqviz.formats.foreign.corrections import Corrections
 from seqviz.formats.foreign.examples import Example
 from seqviz.formats.foreign.ledger import Choice, Ledger
-from seqviz.formats.foreign.plan import Plan, Source, make_plan
+from seqviz.formats.foreign.plan import ModelFile, Plan, make_plan
 from seqviz.nets.anatomy import ACTIVATIONS
 from seqviz.nets.network import Network
 from seqviz.tasks.reading import check_length, check_text, is_batch, read
@@ -61,7 +61,7 @@ class Grid(NamedTuple):
 
 @dataclass
 class Trials:
-    source: Source
+    source: ModelFile
     corrections: Corrections
     examples: list[Example]
     tolerance: float

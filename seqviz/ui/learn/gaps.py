@@ -32,14 +32,14 @@ def draw(workspace: Workspace) -> None:
         text, answer = gaps.example(puzzle)
         st.caption(f"{plain(text)} … **{plain(answer)}**")
         runs = [(start, cell) for start in gaps.STARTS for cell in gaps.CONTENDERS]
-        found = {}
+        results = {}
         with progress_bar() as progress:
             for number, (start, cell) in enumerate(runs):
                 progress(f"Training network {number + 1} of {len(runs)}", number / len(runs))
-                found[start, cell] = _attempt(puzzle, cell, start)
+                results[start, cell] = _attempt(puzzle, cell, start)
 
     for column, (start, title) in zip(st.columns(2, gap="medium"), gaps.STARTS.items(), strict=True):
-        attempts = {CELLS[cell].title: found[start, cell] for cell in gaps.CONTENDERS}
+        attempts = {CELLS[cell].title: results[start, cell] for cell in gaps.CONTENDERS}
         solved = [name for name, attempt in attempts.items() if attempt.accuracy >= gaps.SOLVED]
         scores = ", ".join(f"{name} {attempt.accuracy:.0%}" for name, attempt in attempts.items())
         with column:

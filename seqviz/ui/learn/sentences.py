@@ -107,12 +107,12 @@ def mistake(workspace: Workspace) -> None:
     )
     with card:
         trap = traps[choice("Sentence", list(traps), "trap")]
-        found = mistakes.inquest(model, trap)
+        inquest = mistakes.inquest(model, trap)
         st.markdown(
-            f"This is {trap.label}. {trap.reason} The LSTM gets it **{'right' if found.right > 0.5 else 'wrong'}**: "
-            f"it gives “{trap.label}” a chance of **{found.right:.2f}**."
+            f"This is {trap.label}. {trap.reason} The LSTM gets it **{'right' if inquest.right > 0.5 else 'wrong'}**: "
+            f"it gives “{trap.label}” a chance of **{inquest.right:.2f}**."
         )
-    culprit, key = found.culprit, found.key
+    culprit, key = inquest.culprit, inquest.key
     should = (
         "That is the very word that should have settled it."
         if culprit["token"] == trap.key
@@ -121,7 +121,7 @@ def mistake(workspace: Workspace) -> None:
     st.markdown(
         f"By integrated gradients, **{quoted(culprit['token'])}** pulls hardest the wrong way "
         f"({culprit['integrated']:+.2f}). {should} "
-        f"“{trap.lookalike}” means the opposite; its chance of “{trap.label}” is {found.lookalike:.2f}."
+        f"“{trap.lookalike}” means the opposite; its chance of “{trap.label}” is {inquest.lookalike:.2f}."
     )
     title = f"What each word did to the chance of “{trap.label}”"
-    chart(attribution_bars(found.words).properties(title=title, height=HEIGHT))
+    chart(attribution_bars(inquest.words).properties(title=title, height=HEIGHT))

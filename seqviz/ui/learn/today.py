@@ -19,7 +19,7 @@ _parity = st.cache_data(show_spinner="Training on parity…")(today.parity_check
 
 
 @st.cache_data(show_spinner=False)
-def _race() -> today.Race:
+def _race() -> today.Timing:
     return today.scan_against_steps(_reader("mingru").network.weights(0))
 
 
