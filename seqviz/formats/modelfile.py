@@ -31,7 +31,7 @@ class Card(Spec):
     credit: str = ""
     scores: dict[str, dict[str, float]] = {}  # test set -> metric -> value
     samples: tuple[str, ...] = ()  # inputs worth trying
-    notes: tuple[str, ...] = ()  # known weaknesses; for an imported model, what was assumed
+    notes: tuple[str, ...] = ()  # known weaknesses; for an imported model, how it was read
     verified: bool = False  # an imported model that gave its owner's outputs for their examples
     report: FileReport | None = None  # how the file that it was trained on was read
 
