@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from seqviz.analysis.checks import flow, learned, numbers, units, wiring
+from seqviz.analysis.checks import echo, flow, learned, numbers, units, wiring
 from seqviz.analysis.checks.finding import Finding
 from seqviz.analysis.live.passages import ModulePassages
 from seqviz.analysis.model_passages import ModelPassages
@@ -38,7 +38,7 @@ def _findings(passages: Passages, causal: bool, progress: Progress) -> Iterator[
 
 
 def _of_finite(passages: Passages, causal: bool, progress: Progress) -> list[Finding]:
-    findings = list(numbers.unscaled_inputs(passages, progress))
+    findings = [*numbers.unscaled_inputs(passages, progress), *echo.echo(passages)]
 
     def has_fault(*checks: str) -> bool:
         return any(finding.flagged and finding.check in checks for finding in findings)
@@ -46,10 +46,10 @@ def _of_finite(passages: Passages, causal: bool, progress: Progress) -> list[Fin
     if isinstance(passages, ModulePassages):
         findings += wiring.calling(passages, progress)
         if not has_fault(numbers.UNSCALED, wiring.LEAK):
-            findings += wiring.never_carried(passages, progress)
+            findings += wiring.never_carried(passages, has_fault(echo.ECHO))
     if causal:
         findings += wiring.sees_later_steps(passages, progress)
     if not has_fault(numbers.UNSCALED, wiring.NEVER_CARRIED):
         findings += flow.gradient_flow(passages, progress)
         findings += units.idle_units(passages, progress)
-    return [*findings, *numbers.echo(passages, progress)]
+    return findings

@@ -8,6 +8,8 @@ from torch.utils.data import DataLoader, TensorDataset
 import seqviz
 from seqviz import analysis
 from seqviz.model import bundled
+from seqviz.tasks.reading import channel_names
+from tests.analysis import awkward as a
 from tests.analysis import modules as m
 from tests.analysis.modules import ids, numbers, padded
 
@@ -19,6 +21,7 @@ LEAK, PADDING, ONE_TOKEN = (
 LATER, CARRIED, NEVER = "Sees later steps", "State is carried between calls", "State is not carried between steps"
 UNSCALED, VANISHING, EXPLODING = "Unscaled inputs", "Vanishing gradient", "Exploding gradient"
 NAN, ECHO = "NaN or infinity", "Repeats its last input"
+NAMES = channel_names(m.WIDTH)
 
 
 def masked():
@@ -49,19 +52,32 @@ PLANTED = {  # the check, the module and input with or without the bug, and word
     "pooled with no state": (NEVER, lambda bug: (m.Cells(bug, pooled=True), numbers()), "order"),
     "state never updated": (NEVER, lambda bug: (m.NeverUpdated(bug), numbers()), "order"),
     "upper layer forgets": (NEVER, lambda bug: (m.UpperForgets(bug), numbers()), "upper"),
-    "unscaled LSTM": (UNSCALED, lambda bug: (m.Scaling(bug, m.Classifier()), m.pressures()), "Cause: feature 1 ("),
-    "unscaled RNN": (UNSCALED, lambda bug: (m.Scaling(bug, m.Tagger(layer=nn.RNN)), m.pressures()), "feature 1"),
-    "unscaled by hand": (UNSCALED, lambda bug: (m.Scaling(bug, m.Gated()), m.pressures()), "feature 1"),
+    "unscaled LSTM": (UNSCALED, lambda bug: (m.Scaling(bug, m.Classifier()), m.pressures()), f"Cause: {NAMES[1]} ("),
+    "unscaled RNN": (UNSCALED, lambda bug: (m.Scaling(bug, m.Tagger(layer=nn.RNN)), m.pressures()), NAMES[1]),
+    "unscaled by hand": (UNSCALED, lambda bug: (m.Scaling(bug, m.Gated()), m.pressures()), NAMES[1]),
     "small gain": (VANISHING, lambda bug: (m.with_gain(0.3 if bug else 0.95), numbers(steps=50)), "of 50 steps"),
     "shut forget gate": (VANISHING, lambda bug: (m.with_forget_bias(-5 if bug else 2), numbers(steps=60)), "bias"),
     "detached state": (VANISHING, lambda bug: (m.Detached(bug), numbers()), "h.detach()"),
     "large gain": (EXPLODING, lambda bug: (m.with_gain(1.4 if bug else 0.9, "relu"), numbers(steps=40)), "grows"),
     "chaos": (EXPLODING, lambda bug: (m.chaotic(bug), numbers(steps=80)), "grows"),
-    "gap": (NAN, lambda bug: (m.Classifier(), m.with_gap(bug)), "step 9 of example 5, in feature 2"),
+    "gap": (NAN, lambda bug: (m.Classifier(), m.with_gap(bug)), f"step 9 of example 5, in {NAMES[2]}"),
     "root": (NAN, lambda bug: (m.Rooted(bug), numbers() - 2 * (torch.arange(14) == 6)[:, None]), "“keep”"),
     "overflow": (NAN, lambda bug: (m.with_gain(30 if bug else 0.9, "relu"), numbers(steps=40)), "“hidden”"),
-    "echo at each step": (ECHO, lambda bug: (m.Residual(bug), m.waves()), "feature 0"),
-    "echo over a horizon": (ECHO, lambda bug: (m.LastResidual(bug, 5), m.walks()), "feature 0"),
+    "echo at each step": (ECHO, lambda bug: (m.Residual(bug), m.waves()), NAMES[0]),
+    "echo over a horizon": (ECHO, lambda bug: (m.LastResidual(bug, 5), m.walks()), NAMES[0]),
+    "batch_first on steps": (LEAK, lambda bug: (a.StepsFirst(batch_first=bug), ids(14, 8)), "set False"),
+    "answers for steps": (LEAK, lambda bug: (a.FinalState(batch_first=not bug), a.loader()), "batch_first=True"),
+    "batch as one sequence": (LEAK, lambda bug: (a.EndToEnd(bug), numbers()), "reshape(1"),
+    "state from row to row": (LEAK, lambda bug: (a.RowByRow(bug), numbers()), "Changing only example"),
+    "padding in front": (PADDING, lambda bug: (a.FrontPadded(bug), a.front_padded()), "11 steps of padding"),
+    "padding id inside": (PADDING, lambda bug: (a.OwnEnd(bug), a.with_unknown_word()), "steps of padding"),
+    "padding, large answers": (PADDING, lambda bug: (a.OwnEnd(bug, 1000), padded(ids())), "steps of padding"),
+    "later steps, one length": (LATER, lambda bug: (a.NormalisedWindow(bug), numbers()), "LayerNorm"),
+    "state that fades": (CARRIED, lambda bug: (a.FixedLoop(bug), numbers(steps=45)), "self.state"),
+    "unscaled argument": (UNSCALED, lambda bug: (a.Priced(), (numbers(width=2), a.prices(bug))), "argument price"),
+    "pinned by explosion": (EXPLODING, lambda bug: (a.Squashed(1.4 if bug else 0.9), numbers(steps=50)), "pins"),
+    "echo of a lazy model": (ECHO, lambda bug: (a.Lazy(bug), m.waves()), "0%"),
+    "near echo": (ECHO, lambda bug: (a.Extrapolating(-0.3 if bug else 1), m.waves()), "no better"),
 }
 
 
@@ -111,6 +127,8 @@ class Noisy(m.Unpacked):
         (Noisy(), padded(ids())),
         (m.Classifier(layer=nn.GRU, dropout=0.5, num_layers=2).train(), m.waves().expand(-1, -1, 3)),
         (m.Classifier(), numbers(1)),
+        (m.Classifier(), torch.cat([ids() % 20 + 1, torch.tensor([[25, 25]] + [[1, 2], [2, 1]] * 3 + [[3, 4]])], 1)),
+        (a.Hourly(), torch.cat([numbers(width=2), (ids() % 24)[..., None]], 2)),
         (m.Gated(), DataLoader(TensorDataset(numbers(20), torch.arange(20) % 2), 8, shuffle=True)),
     ],
 )

@@ -1,11 +1,11 @@
 """What a check reports."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from seqviz.analysis.subject import Subject
 from seqviz.nets.anatomy import SourceLine
+from seqviz.tracing.labels import place_of
 
 RECURRENT_LAYER = r"\b(LSTM|GRU|RNN)(Cell)?\("
 LAST_STEP = r"\[\s*(:\s*,\s*)?-1\b|\.select\(\d, *-1\)"
@@ -22,7 +22,7 @@ class Finding(NamedTuple):
 
 
 def pointing_at(remedy: str, line: SourceLine | None) -> str:
-    return remedy if line is None else f"{remedy} See {Path(line.file).name}, line {line.number}: {line.text.strip()}"
+    return remedy if line is None else f"{remedy} See {place_of(line)}: {line.text.strip()}"
 
 
 def with_line(remedy: str, subject: Subject, *patterns: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import torch
 
 from seqviz.analysis.checks.finding import LAST_STEP, RECURRENT_LAYER, Finding, with_line
 from seqviz.analysis.gradients import gradients
@@ -18,6 +19,9 @@ VANISHED = 1e-12  # of the largest gradient: far below what float32 can add to i
 VANISHED_SHARE = 0.1  # of the steps
 NEAR = 20  # steps before an answer that is due at each step, which is not expected to look further
 EXPLODED, LARGE = 100.0, 10.0  # times the gradient where the layer ended, and in itself
+EXPLODING = "Exploding gradient"
+SCALE_DOWN = "Scale the recurrent weights down or start them orthogonal, use a gated cell, and clip the gradient."
+LARGE_WEIGHTS = (r"init\.|\.(mul|fill|normal|uniform)_\(", r"randn\(", RECURRENT_LAYER)
 
 
 def gradient_flow(passages: Passages, progress: Progress) -> Iterator[Finding]:
@@ -32,8 +36,12 @@ def gradient_flow(passages: Passages, progress: Progress) -> Iterator[Finding]:
     tables = [table for table in tables if len(table) > 2 and table.fillna(1).to_numpy().any()]
     if tables:
         yield from _read_too_early(subject, tables)
-        yield _vanishing(subject, tables)
-        yield _exploding(subject, tables)
+        exploding = _exploding(subject, tables)
+        if not exploding.flagged:  # beside a gradient that has exploded, any other has vanished
+            yield _vanishing(subject, tables)
+        yield exploding
+    elif subject.cells:
+        yield from _exploding_state(passages)
 
 
 def _by_place(table: pd.DataFrame) -> pd.DataFrame:
@@ -102,14 +110,30 @@ def _vanishing(subject: Subject, tables: list[pd.DataFrame]) -> Finding:
 def _exploding(subject: Subject, tables: list[pd.DataFrame]) -> Finding:
     worst = [max((_growth(table[place], Place(*place)) for place in table), key=_severity) for table in tables]
     times, size, steps, place = sorted(worst, key=_severity)[len(worst) // 2]
-    remedy = "Scale the recurrent weights down or start them orthogonal, use a gated cell, and clip the gradient."
     if not (times >= EXPLODED and size >= LARGE):
         evidence = f"On its way back the answer's gradient is never larger than {size:.2g}."
-        return Finding("Exploding gradient", False, evidence, remedy)
+        return Finding(EXPLODING, False, evidence, SCALE_DOWN)
     growth = f"grows {times:.3g}-fold, to {size:.2g}," if np.isfinite(size) else "becomes infinite or NaN"
     evidence = f"In {subject.place_name(place)} the answer's gradient {growth} over {steps} steps back."
-    lines = (r"init\.|\.(mul|fill|normal|uniform)_\(", r"randn\(", RECURRENT_LAYER)
-    return Finding("Exploding gradient", True, evidence, with_line(remedy, subject, *lines), *place)
+    return Finding(EXPLODING, True, evidence, with_line(SCALE_DOWN, subject, *LARGE_WEIGHTS), *place)
+
+
+@torch.no_grad()
+def _exploding_state(passages: Passages) -> Iterator[Finding]:
+    """A state that has exploded pins a final sigmoid or softmax, which then lets no gradient through to be measured."""
+    subject = passages.subject
+    for layer in subject.signals(passages.probe(), list(subject.cells)):
+        row = int(layer.lengths.argmax())
+        states = layer.values[subject.cells[layer.place].output][row, : int(layer.lengths[row])]
+        sizes = states.reshape(len(states), -1).abs().amax(1)
+        first, last = sizes[[0, -1] if layer.place.direction == "forward" else [-1, 0]].tolist()
+        if last > EXPLODED**2 * max(first, 1):
+            evidence = (
+                f"The state of {subject.place_name(layer.place)} grows from {first:.2g} to {last:.2g} over "
+                f"{len(sizes)} steps, which pins the answer. The gradient before that last function grows with it."
+            )
+            yield Finding(EXPLODING, True, evidence, with_line(SCALE_DOWN, subject, *LARGE_WEIGHTS), *layer.place)
+            return
 
 
 def _growth(sizes: pd.Series, place: Place) -> tuple[float, float, int, Place]:

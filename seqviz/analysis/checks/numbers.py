@@ -1,28 +1,30 @@
-"""Faults of the numbers themselves: NaN, inputs too large for the gates, and forecasts that are only the input."""
+"""Faults of the numbers themselves: NaN, and inputs too large for the gates."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from seqviz.analysis.checks.finding import RECURRENT_LAYER, Finding, pointing_at, with_line
+from seqviz.analysis.live.runner import CallBatch
 from seqviz.analysis.passages import Passages
 from seqviz.analysis.scanning import batches
-from seqviz.analysis.subject import Recorded, Subject, last_steps, real_steps
+from seqviz.analysis.subject import Recorded, Subject, real_steps
 from seqviz.analysis.units import bounded_gates
 from seqviz.data.corpus import Progress
 from seqviz.errors import InputError
 from seqviz.nets.network import Batch
 
 NOT_A_NUMBER, UNSCALED = "NaN or infinity", "Unscaled inputs"
+STANDARDISE = "Standardise each feature with the training data's mean and standard deviation."
 NAN_TOKENS = 20_000
 LARGE_INPUT = 5.0  # root mean square
 MOST_SUSPECTS = 8
 PINNED = 0.01  # from the end of a gate's range
 PINNED_SHARE = 0.2  # of all gate values
-COPY, NEAR_COPY = 0.1, 0.5  # of a usual step of the series
-SKILL = 0.95  # of the last value's error, under which a forecast is better than that
 
 
 @torch.no_grad()
@@ -93,36 +95,69 @@ def _in_signals(subject: Subject, batch: Batch, examples: list[int]) -> Finding 
 @torch.no_grad()
 def unscaled_inputs(passages: Passages, progress: Progress) -> Iterator[Finding]:
     """Large inputs are a fault only if gates are pinned, and come free once those inputs are standardised."""
-    subject, check = passages.subject, UNSCALED
-    if not (subject.features and subject.cells):
+    subject = passages.subject
+    if not subject.cells:
         return
     batch = passages.probe()
+    if isinstance(batch, CallBatch) and (finding := _unscaled_argument(subject, batch)):
+        yield finding
+        return
+    if not subject.features:
+        return
     x = subject.embed(batch)
     values = x[real_steps(batch)].double()
     sizes, mean, spread = values.square().mean(0).sqrt(), values.mean(0), values.std(0, correction=0)
-    remedy = "Standardise each feature with the training data's mean and standard deviation."
     if not (is_large := sizes > LARGE_INPUT).any():
-        yield Finding(check, False, f"No feature's typical size is over {LARGE_INPUT:g}.", remedy)
+        yield Finding(UNSCALED, False, f"No feature's typical size is over {LARGE_INPUT:g}.", STANDARDISE)
         return
 
     def pinned(standardised: Tensor) -> float:
         inputs = torch.where(standardised, (x - mean) / spread.clamp(min=1e-9), x).to(batch.inputs)
-        first = [place for place in subject.cells if place.layer == 0]
-        layers = subject.signals(subject.vary(batch, inputs=inputs.reshape(batch.inputs.shape)), first)
-        return sum(_pinned_share(subject, layer) for layer in layers) / len(layers)
+        return _first_layer_pinned(subject, subject.vary(batch, inputs=inputs.reshape(batch.inputs.shape)))
 
-    raw, scaled = pinned(torch.zeros_like(is_large)), pinned(is_large)
+    raw = pinned(torch.zeros_like(is_large))
+    try:
+        scaled = pinned(is_large)
+    except InputError:  # it looks some of them up, such as the hour
+        is_large &= (values != values.round()).any(0)
+        scaled = pinned(is_large)
     if raw < max(PINNED_SHARE, 2 * scaled):
-        yield Finding(check, False, f"Some inputs are large, but they do not pin the gates ({raw:.0%} are).", remedy)
+        evidence = f"Some inputs are large, but they do not pin the gates ({raw:.0%} are)."
+        yield Finding(UNSCALED, False, evidence, STANDARDISE)
         return
     suspects = sizes.argsort(descending=True)[: min(int(is_large.sum()), MOST_SUSPECTS)].tolist()
     alone = {index: pinned(is_large & (torch.arange(len(sizes)) != index)) - scaled for index in suspects}
     guilty = [index for index in suspects if alone[index] >= min((raw - scaled) / 4, max(alone.values()))]
     named = ", ".join(f"{subject.features[i]} (mean {mean[i]:,.4g}, spread {spread[i]:,.3g})" for i in guilty)
+    yield _pinned_by(named, raw, scaled)
+
+
+def _unscaled_argument(subject: Subject, batch: CallBatch) -> Finding | None:
+    """The same experiment on the numbers that a module takes beside its sequence, such as static features."""
+    call = batch.call
+    for index in call.axes:
+        values = call.values[index]
+        if not values.is_floating_point() or not values.square().mean().sqrt() > LARGE_INPUT:
+            continue
+        rescaled = [values / values.abs().max() if at == index else each for at, each in enumerate(call.values)]
+        with suppress(InputError):  # it does not take them scaled
+            raw = _first_layer_pinned(subject, batch)
+            scaled = _first_layer_pinned(subject, CallBatch.of(replace(call, values=rescaled), batch.rows))
+            if raw >= max(PINNED_SHARE, 2 * scaled):
+                return _pinned_by(f"the argument {call.names[index]} (up to {values.abs().max():,.4g})", raw, scaled)
+    return None
+
+
+def _pinned_by(cause: str, raw: float, scaled: float) -> Finding:
     evidence = (
-        f"{raw:.0%} of the first layer's gate values are pinned, against {scaled:.0%} once scaled. Cause: {named}."
+        f"{raw:.0%} of the first layer's gate values are pinned, against {scaled:.0%} once scaled. Cause: {cause}."
     )
-    yield Finding(check, True, evidence, remedy)
+    return Finding(UNSCALED, True, evidence, STANDARDISE)
+
+
+def _first_layer_pinned(subject: Subject, batch: Batch) -> float:
+    layers = subject.signals(batch, [place for place in subject.cells if place.layer == 0])
+    return sum(_pinned_share(subject, layer) for layer in layers) / len(layers)
 
 
 def _pinned_share(subject: Subject, layer: Recorded) -> float:
@@ -133,49 +168,3 @@ def _pinned_share(subject: Subject, layer: Recorded) -> float:
     else:
         pinned = [(layer.values[cell.output][layer.real].abs() - 1).abs() < PINNED]
     return sum(float(each.float().mean()) for each in pinned) / len(pinned)
-
-
-@torch.no_grad()
-def echo(passages: Passages, progress: Progress) -> Iterator[Finding]:
-    """Whether the answers are the last value of an input, or near it and no better than it at the next step."""
-    subject = passages.subject
-    if not (subject.features and subject.has_head) or passages.examples.lengths.max() < 3:
-        return
-    batch = passages.select(np.flatnonzero(passages.examples.lengths >= 3)).probe()
-    x, real = subject.embed(batch).double(), real_steps(batch)
-    rows, steps = real[:, 1:].nonzero().T if subject.per_step else last_steps(batch)
-    answers, last = subject.answers(batch, (rows, steps))[:, :64], x[rows, steps]
-    usual_step = x.diff(dim=1)[real[:, 1:]].abs().mean(0)
-    distances = (answers[:, :, None] - last[:, None]).abs().mean(0)  # (outputs, features)
-    follows = distances < 0.5 * (last - last.mean(0)).abs().mean(0) if len(last) > 1 else distances < usual_step
-    ratios, features = torch.where(follows & (usual_step > 0), distances / usual_step, torch.inf).min(1)
-    ratio, feature = float(ratios.median()), int(features[ratios.argmin()])
-    check = "Repeats its last input"
-    remedy = (
-        "Score it against the last value. Check that the targets are shifted ahead of the inputs; forecast the change "
-        "instead of the level; or give it a longer window and more inputs."
-    )
-    if ratio > NEAR_COPY or (ratio > COPY and _beats_last_value(subject, batch, int(ratios.argmin()), feature)):
-        yield Finding(check, False, "Its answers are not a copy of the last input.", remedy)
-    else:
-        evidence = (
-            f"Its answers differ from the last value of {subject.features[feature]} by {ratio:.0%} of "
-            f"a usual step of that series ({usual_step[feature]:.3g})."
-        )
-        yield Finding(check, True, evidence, remedy)
-
-
-def _beats_last_value(subject: Subject, batch: Batch, output: int, feature: int) -> bool:
-    """At forecasting steps that the input itself holds."""
-    series = subject.embed(batch)[..., feature].double()
-    if subject.per_step:
-        rows, steps = real_steps(batch)[:, 1:].nonzero().T
-        forecasts = subject.answers(batch, (rows, steps))
-    else:
-        rows, steps = torch.arange(len(series)), batch.lengths - 2
-        try:
-            forecasts = subject.answers(subject.vary(batch, lengths=batch.lengths - 1))
-        except InputError:  # it takes windows of one length only
-            return True
-    truth = series[rows, steps + 1]
-    return bool((forecasts[:, output] - truth).abs().mean() < SKILL * (series[rows, steps] - truth).abs().mean())

@@ -17,12 +17,16 @@ from seqviz.tracing.isolation import modules_of
 
 ROWS = 4  # the most padded, which are tried without their padding
 MATERIAL = 1e-3  # of the answers' size: runs of different shapes round differently
+OF_SPREAD = 1e-2  # or of how far examples' answers differ, if they are large and close together
+CHANCE_RUN = 3  # equal values that may end the rows without being padding
+RARE = 0.15  # the largest share of real tokens that may be the padding's id
 
 
 def unpadded(subject: LiveModule, batch: CallBatch) -> Tensor:
     """(batch, steps): the steps that are not padding, going by the lengths, a mask, or a filler at one end."""
-    if batch.call.states_lengths and not real_steps(batch).all():
-        return real_steps(batch)
+    stated = real_steps(batch) & (torch.arange(batch.inputs.shape[1]) >= batch.call.front[batch.rows, None])
+    if batch.call.states_lengths and not stated.all():
+        return stated
     declared = {
         getattr(module, "padding_idx", None)
         for module in modules_of(subject.function)
@@ -37,14 +41,21 @@ def unpadded(subject: LiveModule, batch: CallBatch) -> Tensor:
 
 
 def _before_filler(steps: Tensor, declared: set[int | None]) -> Tensor | None:
-    """A filler is a step that is the same in every feature, and is met only in runs that end a row."""
+    """A filler is a step that is the same in every feature, and is met in runs that end a row, and seldom elsewhere."""
     last = steps[:, -1]
     for filler in last[(last == last[:, :1]).all(1), 0].unique().tolist():
         is_filler = (steps == filler).all(2)
         trailing = is_filler.flip(1).cumprod(1).flip(1).bool()
         runs = trailing.sum(1)
-        is_likely = runs.max() > 1 or (filler in declared and runs.min() == 0)
-        if torch.equal(is_filler, trailing) and is_likely and not trailing[:, 0].any():
+        if trailing[:, 0].any():
+            continue
+        if elsewhere := float(is_filler[~trailing].float().mean()):  # one id may stand for unknown words too
+            is_id = not steps.is_floating_point() and steps.max() > 1
+            is_likely = is_id and elsewhere < RARE and runs.sum() > CHANCE_RUN + 10 * elsewhere * len(runs)
+        else:
+            is_beyond_chance = runs.sum() * steps.shape[2] > CHANCE_RUN or filler in declared
+            is_likely = (runs.max() > 1 and is_beyond_chance) or (filler in declared and runs.min() == 0)
+        if is_likely:
             return ~trailing
     return None
 
@@ -76,7 +87,8 @@ def padding(passages: ModulePassages, noise: float) -> Iterator[Finding]:
         "Pack the batch with pack_padded_sequence and use the final state, or read each example at its own last step; "
         "mask the padding out of any mean, maximum or attention. A backward layer has to be packed."
     )
-    if change <= MATERIAL * experiment.scale + noise:
+    spread = float((experiment.answers - experiment.answers.mean(0)).abs().max())
+    if change <= min(MATERIAL * experiment.scale, OF_SPREAD * spread + experiment.tolerance) + noise:
         yield Finding(
             "Padding changes the answer", False, "Examples get the same answer without their padding.", remedy
         )

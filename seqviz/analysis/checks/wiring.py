@@ -1,7 +1,7 @@
 """What a module's answers depend on, and should not: other examples, later steps, the call before."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import torch
@@ -13,7 +13,7 @@ from seqviz.analysis.checks.padding import padding, unpadded
 from seqviz.analysis.live.module import LiveModule
 from seqviz.analysis.live.passages import ModulePassages
 from seqviz.analysis.live.returned import tensors_in
-from seqviz.analysis.live.runner import CallBatch
+from seqviz.analysis.live.runner import CallBatch, Planned
 from seqviz.analysis.passages import Passages
 from seqviz.data.corpus import Progress
 from seqviz.errors import InputError
@@ -24,6 +24,7 @@ LEAK, CARRIED, NEVER_CARRIED = (
     "State is carried between calls",
     "State is not carried between steps",
 )
+PLAIN_CHANGE = 1e-3  # large enough to be given as evidence, if a later trial shows a larger one
 _WITHOUT_BATCH_FIRST = r"\b(LSTM|GRU|RNN)\((?!.*batch_first\s*=\s*True)"
 
 
@@ -52,17 +53,21 @@ def _noise(experiment: Experiment) -> float:
 
 def _leak(subject: LiveModule, experiment: Experiment) -> Finding:
     count, worst = len(experiment.answers), (0.0, 0, 0)
-    again = float(experiment.change(experiment.batch.inputs).max())  # not 0 if it keeps a state out of reach
+    again = 0.0  # stays so, unless it keeps a state out of reach
     for altered in dict.fromkeys([0, count // 2, count - 1]):
         is_altered = torch.arange(count) == altered
         change = experiment.change(experiment.scrambled(is_altered[:, None])).reshape(count, -1).amax(1)
         others = change.masked_fill(is_altered, 0)
         worst = max(worst, (float(others.max()), altered, int(others.argmax())))
+        again = max(again, float(experiment.change(experiment.batch.inputs).max()))
     size, altered, other = worst
     remedy = "Give the recurrent layer batch_first=True, or transpose its input."
     lines: tuple[str, ...] = (_WITHOUT_BATCH_FIRST, r"\bfor\b.*\bin\b")
     if subject.survey.crossed:
-        evidence = "Its recurrence runs along the first axis, from one example to the next."
+        evidence = "Its recurrence runs along the batch's axis, from one example to the next."
+        if any(getattr(module, "batch_first", False) for module in modules_of(subject.function)):
+            remedy = "A layer with batch_first=True takes (batch, steps, features). Transpose its input, or set False."
+            lines = (r"\.(transpose|permute)\(", r"batch_first", *lines)
     elif subject.survey.unsure:
         evidence = (
             "Its recurrence runs along the input's first axis. Nothing shows that this axis holds steps and not "
@@ -73,38 +78,55 @@ def _leak(subject: LiveModule, experiment: Experiment) -> Finding:
         evidence = ""
         remedy = (
             "Swap axes with transpose or permute, never with view or reshape; join the two directions with cat; "
-            "and take no mean, softmax or normalisation over the batch."
+            "put sorted examples back in their order; and take no mean, softmax or normalisation over the batch."
         )
         lines = (r"\.(view|reshape)\(", r"dim\s*=\s*0|\(0[,)]|, 0\)|\(0, ", r"\.(mean|std|max)\(\)|[bB]atch_?[nN]orm")
     else:
-        return Finding(LEAK, False, "Changing one example changes the answer for no other.", remedy)
+        axis = "second" if subject.survey.layout.axes.batch else "first"
+        evidence = f"Changing one example, along the input's {axis} axis, changes the answer for no other."
+        return Finding(LEAK, False, evidence, remedy)
     if size > experiment.tolerance:
         evidence += f" Changing only example {altered} moves the answer for example {other} by {size:.2g}."
     return Finding(LEAK, True, evidence.strip(), with_line(remedy, subject, *lines))
 
 
 def _carried(subject: LiveModule, batch: CallBatch) -> Finding:
-    """The same call twice running, whole and cut short: over a long input a carried state may fade."""
+    """The same call twice running. Over a long input a carried state may fade, so it is also tried cut short."""
     remedy = "Start each call from a fresh state, or take the state as an argument and return it."
-    [(planned, _)] = subject.runner.plans(batch)
-    for steps in dict.fromkeys([planned.inputs.shape[1], 2]):
-        short = planned._replace(inputs=planned.inputs[:, :steps], lengths=planned.lengths.clamp(max=steps))
-        with suppress(InputError), subject.runner.borrowed():
-            results, held = [], [_attributes(subject)]
-            for _ in range(2):
-                with torch.random.fork_rng(devices=[]):
-                    results.append(_flat(call(subject.function, *short.arguments())))
-                held.append(_attributes(subject))
-            first, second = results
-            if first.shape != second.shape or torch.allclose(first, second, 1e-5, 1e-6, equal_nan=True):
-                continue
-            kept = [name for name, value in held[1].items() if not _same(value, held[0].get(name))]
-            evidence = f"Called twice on the same input, its answer moves by {(first - second).abs().max():.2g}."
-            evidence += f" It keeps {', '.join(f'self.{name}' for name in kept)}." if kept else ""
-            names = "|".join(map(re.escape, kept)) or r"\w+"
-            lines = (rf"self\.({names})\b[^=(]*=(?!=)(?!\s*(None|torch\.zeros|nn\.))", rf"self\.({names})\.\w+_\(")
-            return Finding(CARRIED, True, evidence, with_line(remedy, subject, *lines))
-    return Finding(CARRIED, False, "The same input gets the same answer twice running.", remedy)
+    [(whole, _)] = subject.runner.plans(batch)
+    short = whole._replace(inputs=whole.inputs[:, :2], lengths=whole.lengths.clamp(max=2))
+
+    def answers(planned: Planned) -> Tensor:
+        return _flat(subject.runner.returned(planned.arguments()))
+
+    def states(planned: Planned) -> Tensor:
+        return _flat([each.signals[each.cell.output] for each in subject.runner.record(planned).passes])
+
+    trials = [("answer", whole, answers), ("answer for the first two steps", short, answers), ("state", whole, states)]
+    changes = ((what, *_after_a_call(subject, planned, measure)) for what, planned, measure in trials)
+    what, change, kept = max(changes, key=lambda trial: min(trial[1], PLAIN_CHANGE))
+    if not change:
+        return Finding(CARRIED, False, "The same input gets the same answer twice running.", remedy)
+    evidence = f"Called twice on the same input, its {what} moves by {change:.2g}."
+    evidence += f" It keeps {', '.join(f'self.{name}' for name in kept)}." if kept else ""
+    names = "|".join(map(re.escape, kept)) or r"\w+"
+    lines = (rf"self\.({names})\b[^=(]*=(?!=)(?!\s*(None|torch\.zeros|nn\.))", rf"self\.({names})\.\w+_\(")
+    return Finding(CARRIED, True, evidence, with_line(remedy, subject, *lines))
+
+
+def _after_a_call(
+    subject: LiveModule, planned: Planned, measure: Callable[[Planned], Tensor]
+) -> tuple[float, list[str]]:
+    """How far a call moves what `measure` gives, beyond rounding, and the attributes that it changes."""
+    with suppress(InputError), subject.runner.borrowed():
+        first, held = measure(planned), _attributes(subject)
+        with torch.random.fork_rng(devices=[]):
+            call(subject.function, *planned.arguments())
+        second = measure(planned)
+        if first.shape == second.shape and not torch.allclose(first, second, 1e-5, 1e-6, equal_nan=True):
+            kept = [name for name, value in _attributes(subject).items() if not _same(value, held.get(name))]
+            return float((first - second).nan_to_num().abs().max()), kept
+    return 0.0, []
 
 
 def _flat(returned: object) -> Tensor:
@@ -129,8 +151,11 @@ def _same(one: Tensor, other: Tensor | None) -> bool:
     return other is not None and torch.equal(one, other)
 
 
-def never_carried(passages: ModulePassages, progress: Progress) -> Iterator[Finding]:
-    """With no state from step to step, the order of the steps before the last cannot matter."""
+def never_carried(passages: ModulePassages, echoes: bool) -> Iterator[Finding]:
+    """With no state from step to step, the order of the steps before the last cannot matter.
+
+    Nor can it if the answer is stuck, or if it `echoes` the last input and passes over a state that is carried.
+    """
     subject, batch = passages.subject, passages.probe()
     experiment = Experiment(subject, batch, unpadded(subject, batch))
     inputs, real = experiment.batch.inputs.clone(), experiment.real
@@ -143,10 +168,15 @@ def never_carried(passages: ModulePassages, progress: Progress) -> Iterator[Find
     change = experiment.change(inputs)
     change = change[torch.arange(len(lasts)), lasts] if subject.per_step else change
     remedy = "Start the state once, before the loop, and give each step the state that the step before returned."
-    if change.max() <= experiment.tolerance / 10:
+    is_unmoved, restarting = bool(change.max() <= experiment.tolerance / 10), _restarting_layer(subject)
+    if is_unmoved and restarting is None and subject.cells:
+        is_stuck = experiment.change(experiment.scrambled(real)).max() <= experiment.tolerance
+        if echoes or is_stuck:
+            return
+    if is_unmoved:
         evidence = "The answer at the end is the same whatever the order of the steps before it."
-    elif (restarting := _restarting_layer(subject)) is not None:
-        evidence = f"{restarting} starts afresh at every step."
+    elif restarting is not None:
+        evidence = f"The state of “{restarting}” starts afresh at every step."
     else:
         yield Finding(NEVER_CARRIED, False, "The order of earlier steps changes the answer.", remedy)
         return
@@ -162,7 +192,8 @@ def _restarting_layer(subject: LiveModule) -> str | None:
 @torch.no_grad()
 def sees_later_steps(passages: Passages, progress: Progress) -> Iterator[Finding]:
     subject, batch, check = passages.subject, passages.probe(), "Sees later steps"
-    if not subject.per_step:
+    has_one_for_each = isinstance(subject, LiveModule) and len(subject.output_names) == batch.inputs.shape[1]
+    if not (subject.per_step or has_one_for_each):  # if it takes one length only, its steps look like outputs
         raise InputError(f"{subject.name} gives one answer for a whole sequence, so `causal` has no meaning for it.")
     real = unpadded(subject, batch) if isinstance(subject, LiveModule) and isinstance(batch, CallBatch) else None
     experiment, length = Experiment(subject, batch, real), int(batch.lengths.max())
@@ -172,7 +203,8 @@ def sees_later_steps(passages: Passages, progress: Progress) -> Iterator[Finding
     )
     for first_altered in sorted({length // 4, length // 2, 3 * length // 4, length - 1} - {0}):
         is_later = torch.arange(batch.inputs.shape[1]) >= first_altered
-        change = experiment.change(experiment.scrambled(is_later))[:, :first_altered].amax(0)
+        moved = (experiment.run(experiment.scrambled(is_later)) - experiment.answers).abs()
+        change = moved.reshape(*experiment.real.shape, -1)[:, :first_altered].amax((0, 2))
         if change.max() > experiment.tolerance:
             evidence = (
                 f"Changing the input from step {first_altered} on moves the answer at step {int(change.argmax())} "

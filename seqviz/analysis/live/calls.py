@@ -1,5 +1,6 @@
 """The arguments of one call as a batch of sequences, from which other examples, steps and values can be made."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -70,17 +71,20 @@ def could_be_lengths(value: Any, count: int, steps: int) -> bool:
 @dataclass(frozen=True, eq=False)
 class Call:
     values: list[Any]  # the arguments, flattened
+    names: list[str]  # of those values
     spec: TreeSpec
     layout: Layout
     axes: dict[int, Axes]  # of the other tensors that have a row for each example
     lengths_at: int | None  # the value that gives the lengths
     inputs: Tensor  # the sequences: (batch, steps, …), on the CPU
-    lengths: Tensor  # (batch,)
+    lengths: Tensor  # (batch,), up to each one's last token
+    front: Tensor  # (batch,): the steps of padding before the first token, which the stated lengths leave out
 
     @classmethod
     def of(cls, arguments: Arguments, layout: Layout, names: Mapping[str, str]) -> "Call":
         """`names` gives the parameter that a path such as "[0][1]" fills."""
         paths, values, spec = flattened(arguments)
+        labels = [names.get(path, re.sub(r"^.*\['(\w+)'\]$", r"\1", path)) for path in paths]
         sequence, lengths = values[layout.sequence] if layout.sequence < len(values) else None, None
         if isinstance(sequence, PackedSequence):
             inputs, lengths = pad_packed_sequence(sequence, batch_first=True)
@@ -98,7 +102,7 @@ class Call:
         def gives_lengths(index: int) -> bool:
             if not could_be_lengths(others[index], count, steps):
                 return False
-            return "len" in names.get(paths[index], paths[index]) or max(others[index]) == steps
+            return "len" in labels[index] or max(others[index]) == steps
 
         lengths_at = next(filter(gives_lengths, others), None)
         if lengths_at is not None:
@@ -107,7 +111,9 @@ class Call:
         axes = {index: axes_like(value, layout.axes, count, steps) for index, value in tensors.items()}
         axes = {index: each for index, each in axes.items() if each != Axes()}
         lengths = torch.full((count,), steps) if lengths is None else lengths
-        return cls(values, spec, layout, axes, lengths_at, inputs.detach().cpu(), lengths)
+        inputs = inputs.detach().cpu()
+        front = _padding_in_front(inputs, lengths)
+        return cls(values, labels, spec, layout, axes, lengths_at, inputs, lengths + front, front)
 
     @property
     def states_lengths(self) -> bool:
@@ -136,6 +142,7 @@ class Call:
             values[index] = axes.restored(chosen if axes.steps is None else chosen[:, steps])
         if self.lengths_at is not None:
             stated = values[self.lengths_at]
+            lengths = (lengths - (steps < self.front[rows, None]).sum(1)).clamp(min=1)
             values[self.lengths_at] = lengths.to(stated, copy=True) if isinstance(stated, Tensor) else lengths.tolist()
         sequence, inputs = values[self.layout.sequence], inputs[:, steps]
         if isinstance(sequence, PackedSequence):
@@ -144,6 +151,13 @@ class Call:
             values[self.layout.sequence] = self.layout.axes.restored(inputs.to(sequence))
         arguments: Arguments = self.spec.unflatten(values)
         return arguments
+
+
+def _padding_in_front(inputs: Tensor, lengths: Tensor) -> Tensor:
+    """Lengths do not say at which end the padding is. It is in front if the steps there, and only there, are alike."""
+    at_end = torch.arange(inputs.shape[1]) >= lengths[:, None]
+    alike_at_end, alike_in_front = (bool((each == each[:1]).all()) for each in (inputs[at_end], inputs[at_end.flip(1)]))
+    return at_end.sum(1) * (alike_in_front and not alike_at_end)
 
 
 def axes_like(values: Tensor, sequence: Axes, count: int, steps: int) -> Axes:

@@ -28,6 +28,10 @@ from seqviz.tracing.recording import Recording, record_module
 
 MOST_TRIED = 4  # arguments, as the sequence
 SMOOTHER = 0.7  # how much more alike neighbours along one axis must be, for it to be taken as time
+NO_ROWS = (
+    "Its recurrent layer is given one sequence at a time, so its states cannot be matched to the examples of a batch. "
+    "Give the layer the whole batch, or look at one example with `seqviz.trace`."
+)
 _STEPS_FIRST_IN_CODE = re.compile(
     r"batch_first\s*=\s*False|^(seq\w*|T|time\w*|steps), *(batch\w*|B|N)\b.*=.*(shape|size)"
 )
@@ -53,23 +57,33 @@ def survey(
     result, returned = next((each for each in chain([first], tries) if _has_its_steps(each[0], names)), first)
     sequence, paths = result.layout.sequence, result.answer_paths
     small, whole = flattened(result.arguments)[1][sequence], values[sequence]
-    if result.layout.axes != STEPS_FIRST:
+    if result.layout.axes not in (BATCH_FIRST, STEPS_FIRST) or isinstance(small, PackedSequence):
+        return result
+
+    answer = tensors_in(returned).get(paths[0]) if paths else None
+    answer_shape = answer.shape if isinstance(answer, Tensor) else torch.Size()
+    by_answer = _by_sizes(small, answer_shape[:2])
+    if result.layout.axes == BATCH_FIRST:
+        answers_second_axis = by_answer is False and answer_shape[0] == small.shape[1]
+        if result.recording and (batch_first is False or (batch_first is None and answers_second_axis)):
+            return result._replace(layout=result.layout if by_answer else Layout(sequence, STEPS_FIRST), crossed=True)
         return result
 
     if batch_first is None:
-        answer = tensors_in(returned).get(paths[0]) if paths else None
         others = [torch.as_tensor(value) for value in values if isinstance(value, Tensor | list) and value is not whole]
         signs = [
             _by_sizes(whole, [] if size is None else [size]),
             *(_by_sizes(whole, other.shape[:2]) for other in (item.targets, *others) if other is not None),
-            _by_sizes(small, answer.shape[:2]) if isinstance(answer, Tensor) else None,
+            by_answer,
             False if _says_steps_first(function) else None,
             _by_smoothness(whole),
             None if _could_be_an_oversight(function) else False,
         ]
         batch_first = next((sign for sign in signs if sign is not None), None)
-    if batch_first:
-        return result._replace(layout=Layout(sequence, BATCH_FIRST), crossed=True)
+    if batch_first:  # if its answers are for what it takes as examples, it can only be run that way
+        return result._replace(
+            layout=result.layout if by_answer is False else Layout(sequence, BATCH_FIRST), crossed=True
+        )
     return result._replace(unsure=batch_first is None and whole.shape[1] > 1)
 
 
@@ -85,7 +99,31 @@ def _try(
     small = flattened(arguments)[1][sequence]
     axes = BATCH_FIRST if isinstance(small, PackedSequence) else _axes_read(small, recording, batch_first)
     paths = candidates(returned, _final_states(recording))
+    if recording and axes.batch is not None and isinstance(small, Tensor):
+        first = recording.passes[0]
+        if len(first.lengths) == 1 < small.shape[axes.batch]:
+            recording, no_recurrence = None, NO_ROWS
+        elif (
+            axes == BATCH_FIRST and first.steps != small.shape[1] and _has_channels_first(function, arguments, sequence)
+        ):
+            axes = CHANNELS_FIRST
     return Survey(Layout(sequence, axes), arguments, recording, no_recurrence, paths), returned
+
+
+def _has_channels_first(function: Function, arguments: Arguments, sequence: int) -> bool:
+    """A convolution takes any number of steps, but only its own number of channels."""
+    _, values, spec = flattened(arguments)
+
+    def takes_fewer(axis: int) -> bool:
+        cut = [*values[:sequence], values[sequence].narrow(axis, 1, values[sequence].shape[axis] - 1)]
+        try:
+            with isolated(function):
+                call(function, *copies(*spec.unflatten(cut + values[sequence + 1 :])))
+        except InputError:
+            return False
+        return True
+
+    return values[sequence].dim() == 3 and takes_fewer(2) and not takes_fewer(1)
 
 
 def _has_its_steps(survey: Survey, names: Mapping[str, str]) -> bool:
@@ -155,6 +193,8 @@ def _axes_read(sequence: Tensor, recording: Recording | None, batch_first: bool 
     exact = [axes for axes in batched if shape[axes.steps or 0] == steps]
     if not exact and count == 1 and shape[0] == steps:
         return UNBATCHED
+    if not exact and count == 1 and steps in (shape[1], shape[0] * shape[1]):  # each example in turn, or end to end
+        return usual[0]
     long_enough = [axes for axes in batched if shape[axes.steps or 0] >= steps]  # padding was dropped, or steps pooled
     return [*exact, *long_enough, *batched, UNBATCHED if count == 1 else usual[0]][0]
 

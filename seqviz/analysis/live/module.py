@@ -21,7 +21,7 @@ from seqviz.analysis.subject import Recorded, Steps, Subject, last_steps
 from seqviz.errors import InputError
 from seqviz.nets.anatomy import SourceLine
 from seqviz.nets.network import Batch
-from seqviz.tasks.reading import Reading
+from seqviz.tasks.reading import Reading, channel_names
 from seqviz.tracing.edits import Clamp, indices
 from seqviz.tracing.isolation import Function, modules_of, name_of
 from seqviz.tracing.passes import BatchPass
@@ -30,7 +30,7 @@ from seqviz.tracing.trace import Place, Trace
 MOST_SAMPLES, MOST_CHANNELS = 50, 64
 CROSSED = (
     "Its recurrence runs across the examples of the batch, not along their steps. "
-    "Give the layer batch_first=True; `analysis.health` shows the line."
+    "Set the layer's batch_first to suit its input; `analysis.health` shows the line."
 )
 
 
@@ -80,6 +80,7 @@ class LiveModule(Subject):
             self.weight_count *= len(self.examples.calls[0].inputs)  # every run takes the whole batch
 
         step = self.runner.small.inputs[0, 0]
+        features = channel_names(step.numel()) if features is None else features
         self.features = named(features, step.numel(), "feature", "features") if step.is_floating_point() else ()
         self.reads_text = encode is not None or not self.features
         numbered = (f"example {number}" for number in range(min(len(self.examples), MOST_SAMPLES)))

@@ -65,6 +65,8 @@ class ModulePassages(Passages):
                 return targets.reshape(count, -1)
         elif (axes := axes_like(targets, call.layout.axes, count, steps)).steps is not None:
             return axes.batch_first(targets)
+        elif targets.shape == (count * steps,):  # flattened for the loss, in the input's order
+            return targets.reshape(steps, count).T if call.layout.axes.steps == 0 else targets.reshape(count, steps)
         wanted = f"each of {steps} steps of {count} examples" if self.subject.per_step else f"each of {count} examples"
         raise InputError(f"The targets have shape {tuple(targets.shape)}. Give one for {wanted}.")
 
