@@ -51,11 +51,13 @@ def run_curves(histories: dict[str, pd.DataFrame], metric: str, cell: str) -> li
     marks = pd.DataFrame([(name, at) for name, at in turns.items() if at is not None], columns=["run", "update"])
     marked = alt.Chart(marks).encode(alt.X("update:Q"), colour)
     overfit = [marked.mark_rule(strokeDash=[4, 3]), marked.mark_text(text="overfitting →", align="left", dx=4, y=8)]
+    score = alt.layer(*both("score", "validation_score", metric), title=f"Training and validation {metric}")
+    is_scored = rows["validation_score"].notna().any()  # not before the first check
     return [
         alt.layer(
             *both("loss", "validation_loss", "loss"), *overfit, title="Loss: training (thin) and validation (dots)"
         ),
-        alt.layer(*both("score", "validation_score", metric), title=f"Training and validation {metric}"),
+        *([score] if is_scored else []),
         alt.layer(line("gradient_norm", "norm", log=True), title="Gradient norm, before clipping"),
         alt.layer(line("speed", "updates a second"), title="Speed"),
     ]

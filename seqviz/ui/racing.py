@@ -110,7 +110,8 @@ def _race_view(race: Race) -> None:
         units=results["units"].map(str),
         device=[status.device.upper() or None for _, _, status in race.runs],
     )
-    cards.table(shown.filter(regex="^[^:]*$").dropna(axis=1, how="all").round(3))  # without the scores by class
+    details = [name for name in shown if ":" in name or name.endswith("_baseline")]  # by class, or alike in each row
+    cards.table(shown.drop(columns=details).dropna(axis=1, how="all").round(3))
 
 
 def _memory_view(race: Race) -> None:

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 import seqviz
+from seqviz.charts.training import run_curves
 from seqviz.data.corpora import source
 from seqviz.runs import datasets
 from seqviz.runs.run import Run
@@ -62,6 +64,12 @@ def test_every_cell_starts_from_the_sidebar_on_the_first_pages_data(pool):
         run.delete()
 
 
+def test_a_run_has_no_chart_of_its_score_before_its_first_check():
+    early = pd.DataFrame({"update": [1, 2], "seconds": [0.1, 0.2], "loss": [0.7, 0.6], "gradient_norm": [1.0, 0.5]})
+    for history, count in ((early, 0), (early.assign(validation_score=[None, 0.8]), 1)):
+        assert sum("accuracy" in chart.title for chart in run_curves({"mine": history}, "accuracy", "gru")) == count
+
+
 def test_using_the_same_file_again_makes_no_copy_of_it(tmp_path):
     rows = [f"{word} number {n},{label}" for n in range(20) for word, label in [("tea", "drink"), ("pie", "food")]]
     (tmp_path / "menu.csv").write_text("\n".join(["text,label", *rows]))
@@ -115,6 +123,7 @@ def test_any_seed_of_a_race_opens_side_by_side_after_a_reload(pool):
     app.button("race-start").click().run()
     pool.finish()
     app = visit("compare", **app.query_params)
+    assert "accuracy" in app.dataframe[0].value and "accuracy_baseline" not in app.dataframe[0].value
     labelled(app.selectbox, "Seed").set_value(1).run()
     sound(labelled(app.button, "Open the models side by side").click().run())
     assert [model["name"] for model in drawn(app)] == ["mine-gru-seed1", "mine-mingru-seed1"]

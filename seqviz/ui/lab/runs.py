@@ -100,7 +100,7 @@ def _curves(names: dict[Run, str], plan: Plan, statuses: dict[Run, Status]) -> N
     run_status.line(run, status)
     if histories := {names[each]: pd.DataFrame(known.history) for each, known in statuses.items() if known.history}:
         charts = run_curves(histories, tasks()[plan.task].metric, plan.settings.cell)
-        for column, chart in zip([*st.columns(2), *st.columns(2)], charts, strict=True):
+        for column, chart in zip([*st.columns(2), *st.columns(2)], charts, strict=False):
             column.altair_chart(chart)
     run_status.previews(status)
 
