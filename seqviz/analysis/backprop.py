@@ -11,7 +11,7 @@ from torch import Tensor
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.kernels.symbolic import equations
 from seqviz.nets.network import Site
-from seqviz.nets.scan import Signals, observe, previous, unroll
+from seqviz.nets.scan import Signals, observe, previous, signals, unroll
 
 NEGLIGIBLE = 1e-30  # arithmetic on numbers much smaller than this is very slow
 BLOCK = 64  # steps between looks at whether the gradient has become that
@@ -30,6 +30,8 @@ class Backprop:
             gradients |= {name: x.new_zeros(1, x.shape[1], w.units) for name in w.cell.states}
             states = _UnitWise.apply(w, gradients, x, *(state[name] for name in w.cell.states))
             return dict(zip(w.cell.states, states, strict=True))
+        if w.cell.parallel:
+            return _in_parallel(w, gradients, x, state)
 
         def keep(step: int, name: str, value: Tensor) -> Tensor:
             if name in w.cell.states:
@@ -45,6 +47,16 @@ class Backprop:
         for _, gradients, steps in self._layers:
             gradients |= {name: torch.stack([next(each) for _ in values], 1) for name, values in steps.items()}
         return [(site, gradients) for site, gradients, _ in self._layers]
+
+
+def _in_parallel(w: Weights, gradients: Signals, x: Tensor, state: State) -> Signals:
+    """The state is a scan of keep × old + write, so its whole gradient is the one that the scan hands to `write`."""
+    seen, [name] = signals(w, x, state), w.cell.states
+    scan = seen[name].grad_fn
+    assert scan is not None
+    gradients[name] = torch.zeros_like(seen[name])
+    scan.register_hook(lambda of_inputs, _: gradients.update({name: of_inputs[1]}))
+    return seen
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import seqviz
 from seqviz import analysis
 from seqviz.analysis import backprop
+from seqviz.nets.cells import CELLS
 from seqviz.tracing.record import Editor
 from tests.analysis.planted import in_float64, speller, wire
 from tests.builders import classifier
@@ -79,6 +82,16 @@ def test_a_long_input_gets_the_gradients_of_a_plain_step_loop(monkeypatch, name)
     fast = analysis.gradients(model, text)["gradient"]
     monkeypatch.setattr(backprop, "equations", lambda w: None)
     np.testing.assert_allclose(fast, analysis.gradients(model, text)["gradient"], rtol=0.01, atol=1e-28)
+
+
+@pytest.mark.parametrize("shape", [{}, {"layers": 2, "bidirectional": True}])
+def test_a_parallel_cell_gets_the_gradients_of_a_plain_step_loop(monkeypatch, shape):
+    model = classifier(cell="mamba", hidden=3, **shape)
+    fast = analysis.gradients(model, TEXT)["gradient"]
+    monkeypatch.setitem(CELLS, "mamba", replace(CELLS["mamba"], parallel=False))
+    model = classifier(cell="mamba", hidden=3, **shape)
+    assert not model.network.weights(0).cell.parallel
+    np.testing.assert_allclose(fast, analysis.gradients(model, TEXT)["gradient"], rtol=1e-4)
 
 
 def test_reach_counts_the_steps_on_both_sides_of_the_output():
