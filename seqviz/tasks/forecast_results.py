@@ -26,13 +26,14 @@ def describe(name: str, reading: Reading, forecasts: np.ndarray, change: float) 
     series, following, dates = reading.channels[name], reading.following[:horizon], reading.dates
     happened = np.concatenate([series, following, np.full(horizon - len(following), np.nan)])
     daily = dates is not None and len(dates) > 1 and (dates[1] - dates[0]).days == 1
-    digits = int(np.clip(1 - np.floor(np.log10(change)), 0, 8))
+    digits = _decimals(change)
     verdicts = [f"next {name} {value:z.{digits}f}" for value in forecasts[:, 0]]
     summary = f"Forecast: {verdicts[-1]}"
     if horizon > 1:
         summary += f", and {forecasts[-1, -1]:z.{digits}f} after {horizon} steps"
     if not np.isnan(following).all():
-        summary += f". Mean error: {np.nanmean(np.abs(happened[len(series) :] - forecasts[-1])):.{digits}f}"
+        error = float(np.nanmean(np.abs(happened[len(series) :] - forecasts[-1])))
+        summary += f". Mean error: {error:.{max(digits, _decimals(error or change))}f}"
     return Readout(
         title=f"The {name} as read, and the forecast made at each step",
         curves={f"forecast for the next {'day' if daily else 'step'}": forecasts[:, 0], name: series},
@@ -44,3 +45,8 @@ def describe(name: str, reading: Reading, forecasts: np.ndarray, change: float) 
         summary=summary,
         forecasts=Forecasts(name, forecasts, happened),
     )
+
+
+def _decimals(size: float) -> int:
+    """For two significant figures."""
+    return int(np.clip(1 - np.floor(np.log10(size)), 0, 8))

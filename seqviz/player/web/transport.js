@@ -95,7 +95,8 @@ function transport(player) {
       order.hidden = models.every(({ passes }) => passes.every(({ orders }) => orders.number.length === 1));
       slider.max = last();
       verdict.style.width = `${Math.min(longest(readout?.verdicts ?? []), 28) * 0.56 + 0.5}em`;
-      const [low, high] = readout?.tint_key ?? [];
+      const agreed = models.every((model) => `${model.readout?.tint_key}` === `${readout?.tint_key}`);
+      const [low, high] = agreed ? (readout?.tint_key ?? []) : ["", "its own answer"];
       tint.replaceChildren(high ? scaleKey(colours, "state", low, high, low !== "") : "");
     },
     move() {
