@@ -7,7 +7,19 @@ import sys
 
 import torch
 
-NAMES = ("layers", "training", "cells", "modules", "series", "features", "gpu", "stepping", "waits", "explain", "classroom")
+NAMES = (
+    "layers",
+    "training",
+    "cells",
+    "modules",
+    "series",
+    "features",
+    "gpu",
+    "stepping",
+    "waits",
+    "explain",
+    "classroom",
+)
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime's official builds report their use by default
 vectors = torch.backends.cpu.get_cpu_capability()

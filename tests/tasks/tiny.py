@@ -64,4 +64,5 @@ def tiny(name, **chosen):
 
 
 def close(a, b):
-    np.testing.assert_allclose(a, b, atol=1e-4, rtol=0)
+    largest = float(np.nanmax(np.abs(np.asarray(b, float)), initial=0))  # a random Mamba's outputs reach thousands
+    np.testing.assert_allclose(a, b, atol=max(1e-4, 1e-6 * largest), rtol=0)
