@@ -140,6 +140,13 @@ def test_a_sound_module_is_not_flagged_and_is_left_as_it_was(module, batch):
     assert all(weight.grad is None for weight in module.parameters())
 
 
+def test_an_answer_that_equals_the_last_input_by_chance_is_no_echo():
+    module, x = m.Classifier(outputs=1), numbers(1)
+    for _ in range(5):
+        x[0, -1, 0] = module(x).item()
+    assert not analysis.health(module, x)["flagged"].any()
+
+
 def test_saying_which_axis_holds_the_steps_settles_a_doubt():
     module, x = m.MissingBatchFirst(True, every_step=True), numbers()
     assert not analysis.health(module, x, batch_first=False)["flagged"].any()

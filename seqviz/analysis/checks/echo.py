@@ -38,7 +38,16 @@ def echo(passages: Passages) -> Iterator[Finding]:
         "Score it against the last value. Check that the targets are shifted ahead of the inputs; forecast the change "
         "instead of the level; or give it a longer window and more inputs."
     )
-    if ratio > NEAR_COPY or (ratio > COPY and _beats_last_value(subject, batch, nearest, feature)):
+
+    def moves_with_it() -> bool:
+        """A few answers can lie near their inputs by chance. A copy also rises when its series is raised."""
+        raised = subject.embed(batch).clone()
+        raised[..., feature] += usual_step[feature]
+        rise = subject.answers(batch, (rows, steps), x=raised)[:, nearest] - answers[:, nearest]
+        return bool(rise.mean() > usual_step[feature] / 2)
+
+    is_copy = ratio <= COPY or (ratio <= NEAR_COPY and not _beats_last_value(subject, batch, nearest, feature))
+    if not (is_copy and moves_with_it()):
         yield Finding(ECHO, False, "Its answers are not a copy of the last input.", remedy)
         return
     evidence = (
