@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 import seqviz
 from benchmarks.stepping import sentence
-from benchmarks.timing import heading, row, seconds
+from benchmarks.timing import by_turns, heading, row, seconds
 from seqviz import analysis
 
 SIZES = {"small": (20, 32), "large": (2_000, 128)}  # steps, units
@@ -62,7 +62,16 @@ def work(steps: int, units: int, folder: Path) -> dict[str, Callable[[], Any]]:
     }
 
 
+def clamped() -> None:
+    heading("A trace of 2,200 tokens", "Plain, ms", "With one Clamp, ms", "Ratio")
+    model, text = seqviz.load("sentiment-lstm"), sentence(2_200)
+    edits = [seqviz.Clamp("forget", 0.0, units=[7], steps=[3])]
+    plain, edited = by_turns(partial(model.trace, text), partial(model.trace, text, edits))
+    row(model.name, 1000 * plain, 1000 * edited, edited / plain)
+
+
 if __name__ == "__main__":
+    clamped()
     with tempfile.TemporaryDirectory() as folder:
         small, large = (work(*size, Path(folder)) for size in SIZES.values())
         heading("Feature", "Small: the first call, s", "Again", "Large")

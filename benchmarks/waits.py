@@ -108,6 +108,8 @@ def commands(home: Path) -> None:
     rows.to_csv(home / "large.csv", index=False)
     seqviz.load("sentiment-gru").export(home / "model.onnx")
     heading("Command", "Seconds")
+    row("`import torch`, to compare", seconds(partial(run, [sys.executable, "-c", "import torch"])))
+    row("A mistyped option", seconds(partial(run, [SEQVIZ[0], "train", "imdb", "--hiden", "8"], check=False)))
     for shown, *words in [
         ("--help", "--help"),
         ("trace, 7 tokens", "trace", "sentiment-lstm", sentence(7)),
