@@ -62,8 +62,8 @@ def test_next_leads_through_every_lesson_and_the_address_follows(visit):
     for number, (name, lesson) in enumerate(LESSONS.items()):
         if number:
             forward.click()
+            expect(page).to_have_url(re.compile(f"lesson={name}"))
         expect(page.get_by_role("heading", name=lesson.title)).to_be_visible()
-        expect(page).to_have_url(re.compile(f"lesson={name}"))
         settled(page)
         expect(page.locator(VIEWS.get(name, ".heatmap")).first).to_be_attached()
         assert not page.get_by_test_id("stException").count() + page.locator(".katex-error").count()
