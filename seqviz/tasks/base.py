@@ -20,7 +20,7 @@ from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import SPECIAL, TEXT, Settings
 from seqviz.tasks import rehearsal
 from seqviz.tasks.columns import Columns, Role, find_columns
-from seqviz.tasks.reading import Reading, Readout, read
+from seqviz.tasks.reading import Reading, Readout, channel_names, read
 
 Rerun = Callable[[Batch], Tensor]
 """Gives the network's raw outputs for another batch, under the edits of the trace being made."""
@@ -229,7 +229,7 @@ class Task(Spec):
 
     def input_names(self, network: Network) -> Sequence[str]:
         """For each number that a step carries, the column that it comes from. Several may come from one."""
-        return [f"feature {index}" for index in range(network.architecture.features)]
+        return channel_names(network.architecture.features)
 
     def output_names(self, network: Network) -> Sequence[str]:
         """What each column of `values` stands for."""
