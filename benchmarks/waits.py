@@ -29,7 +29,7 @@ import sys, time, seqviz
 def progress(message, done):
     global began
     began = began or time.perf_counter()
-    if message == "Training":
+    if message.startswith("Training"):
         sys.exit(print(time.perf_counter() - began))
 began = None
 seqviz.train("imdb", progress=progress)

@@ -12,9 +12,8 @@ from seqviz import paths
 from seqviz.errors import InputError, unknown
 from seqviz.formats.traces import WRITERS
 from seqviz.outputs import checked_output
-from seqviz.player import assets, canvas, pictures
+from seqviz.player import assets
 from seqviz.player.cursor import Cursor
-from seqviz.player.payload import packed
 from seqviz.tracing.trace import Trace
 
 PICTURES = (".svg", ".pdf", ".png")
@@ -69,21 +68,24 @@ def render(
     traces: Sequence[Trace], suffix: str, panel: str | None, cursor: Cursor, differences: Sequence[Trace] = ()
 ) -> bytes:
     """A file's content. Only one trace can be a table."""
+    if suffix in WRITERS and len(traces) == 1:
+        if panel is not None:
+            raise InputError(f"A {suffix} file holds every value. Save a panel as {', '.join(PICTURES)} or .html.")
+        return WRITERS[suffix](traces[0])
+    from seqviz.player import pictures  # which loads Altair, as a table need not
+
     if suffix == ".html":
-        return page(traces, differences, cursor, panel and pictures.checked_panel(traces, panel)).encode(
-            errors="replace"
-        )
-    if suffix in PICTURES:
-        return converted(pictures.svg(traces, differences, panel, cursor), suffix)
-    if suffix not in WRITERS or len(traces) > 1:
+        shown = panel and pictures.checked_panel(traces, panel)
+        return page(traces, differences, cursor, shown).encode(errors="replace")
+    if suffix not in PICTURES:
         raise unknown("kind of file", suffix, [".html", *PICTURES, *(WRITERS if len(traces) == 1 else ())])
-    if panel is not None:
-        raise InputError(f"A {suffix} file holds every value. Save a panel as {', '.join(PICTURES)} or .html.")
-    return WRITERS[suffix](traces[0])
+    return converted(pictures.svg(traces, differences, panel, cursor), suffix)
 
 
 def converted(svg: str, suffix: str) -> bytes:
     import vl_convert
+
+    from seqviz.player import canvas
 
     if suffix == ".png":
         piece = canvas.of_svg(svg)
@@ -95,6 +97,8 @@ def page(
     traces: Sequence[Trace], differences: Sequence[Trace], cursor: Cursor, panel: str | None, *, framed: bool = False
 ) -> str:
     """The player with all that it needs, so that it works offline. With a `panel`, it opens presenting that."""
+    from seqviz.player.payload import packed
+
     name = " · ".join(trace.name for trace in traces if trace.name) or "A trace"
     return _PAGE.format(
         name=html.escape(name),

@@ -47,10 +47,12 @@ def test_each_move_is_one_history_entry_and_the_cursor_goes_along(visit):
 def test_a_row_of_all_models_opens_its_card(visit):
     page = visit("/models?section=all-models")
     grid = page.get_by_test_id("stDataFrame")
-    expect(grid).to_contain_text("code-lstm")
+    first = grid.locator('td[id^="glide-cell-"][id$="-0"]').first  # other tests add models, which lead the list
+    expect(first).not_to_be_empty()
     settled(page)
+    name = first.text_content()
     grid.click(position={"x": 40, "y": 50})
-    expect(page.get_by_role("heading", name="code-lstm")).to_be_visible()
+    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
 
 
 def test_no_page_scrolls_sideways_on_a_phone(visit):
