@@ -1,7 +1,6 @@
 """What must hold for both tasks that read numbers, with every cell."""
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import seqviz
@@ -16,7 +15,7 @@ SMALL = {"hidden": 4, "epochs": 2}
 
 def exported(model, table, folder):
     model.export(folder / "model.onnx")
-    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(folder / "model.onnx")
     return session.run(None, {"inputs": np.float32(table)[None]})[0][0]
 
 
