@@ -1,6 +1,6 @@
 """This tab's view. Pages and widgets read and change it here, and the address follows.
 
-The address is taken up when the person comes by it: on a link, a reload, Back or Forward. It is written once, at the
+The address is taken up when the person comes by it: on a link, a reload, Back or Forward. It is written at the
 end of a run, and `history.js` sees that one gesture makes one history entry.
 """
 
@@ -116,7 +116,8 @@ def notice(message: str) -> None:
 
 def arrive(page: str) -> None:
     """Before the page is drawn."""
-    _tab(page)
+    if _tab(page).drawn and not st.query_params:
+        write_address()  # the menu leaves it empty, and a quick click would leave it so in the history
     # Not in a fragment: a click that left together with its report would then rerun only that fragment, and be lost.
     with st.container(key="unseen-history"):
         st.components.v2.component("history", js=_HISTORY)(key="history", on_cursor_change=lambda: None)
