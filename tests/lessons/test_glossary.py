@@ -33,6 +33,8 @@ def test_pytorchs_documentation_defines_each_symbol_under_that_name(cell):
 
 @pytest.mark.parametrize("cell", KERAS_FILES)
 def test_kerass_source_has_each_variable_under_that_name(cell):
+    if find_spec("keras") is None:
+        pytest.skip("needs Keras")
     source = (Path(find_spec("keras").origin).parent / "src/layers/rnn" / KERAS_FILES[cell]).read_text("utf-8")
     for names in NAMES[cell].values():
         before, variable = re.match(r"(.*)`(\w+)`", names.keras).groups()
