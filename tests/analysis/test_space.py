@@ -40,7 +40,10 @@ def test_an_integrator_has_a_line_of_slow_points_along_which_evidence_adds_up():
     space = analysis.state_space(model, bracketed())
     assert len(space.slow_points) > 5 and space.slow_points["time_constant"].min() > 100
     assert np.ptp(space.slow_points["y"]) < 0.05 * np.ptp(space.slow_points["x"])
-    assert space.evidence["value"].is_monotonic_increasing and space.evidence["x"].diff().min() > -1e-3
+    assert (
+        space.evidence["value"].diff().min() > -1e-12
+    )  # two levels of one value differ by the rounding of their means
+    assert space.evidence["x"].diff().min() > -1e-3
 
 
 @pytest.mark.parametrize("chosen", [{"bidirectional": True}, {"labels": ("a", "b", "c")}])
