@@ -16,9 +16,9 @@ KINDS: dict[str, dict[str, bytes]] = {
         ".csv": rb'"?layer"?,"?direction"?,"?signal"?,',
         ".parquet": rb"layer.*direction.*signal",
         ".npz": rb"tokens\.npy.*layers\.npy",
-        ".png": rb"\A\x89PNG",
-        ".svg": rb"<svg",
-        ".pdf": rb"\A%PDF",
+        ".png": rb"tEXtSoftware\0seqviz",
+        ".svg": rb"<desc>seqviz</desc>",
+        ".pdf": rb"%seqviz\nstartxref\s+\d+\s+%%EOF\s*\Z",
     },
     "comparison": {".csv": rb"\A[^\n]*units,parameters,seconds"},
 }

@@ -4,6 +4,7 @@ import base64
 import gzip
 import html
 import os
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
@@ -18,6 +19,7 @@ from seqviz.tracing.trace import Trace
 
 PICTURES = (".svg", ".pdf", ".png")
 _MOST_PIXELS = 8_000  # along a PNG's longer side
+_PNG_HEADER = 33  # bytes: the signature and the first chunk
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -83,14 +85,20 @@ def render(
 
 
 def converted(svg: str, suffix: str) -> bytes:
+    """With the mark by which `outputs` knows a picture that it may replace."""
     import vl_convert
 
     from seqviz.player import canvas
 
     if suffix == ".png":
         piece = canvas.of_svg(svg)
-        return vl_convert.svg_to_png(svg, scale=min(3, _MOST_PIXELS / max(piece.width, piece.height)))
-    return vl_convert.svg_to_pdf(svg) if suffix == ".pdf" else svg.encode()
+        png = vl_convert.svg_to_png(svg, scale=min(3, _MOST_PIXELS / max(piece.width, piece.height)))
+        chunk = b"tEXtSoftware\0seqviz"
+        mark = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+        return png[:_PNG_HEADER] + mark + png[_PNG_HEADER:]
+    if suffix == ".pdf":  # a comment after the table of offsets moves nothing that the table points to
+        return b"%seqviz\nstartxref".join(vl_convert.svg_to_pdf(svg).rsplit(b"startxref", 1))
+    return svg.encode()
 
 
 def page(

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import vl_convert
 from PIL import Image
 
 import seqviz
@@ -68,6 +69,7 @@ def test_a_pdf_has_fonts_and_a_png_has_ink(tmp_path):
     assert b"/ToUnicode" in (tmp_path / "slide.pdf").read_bytes()
     image = Image.open(tmp_path / "slide.png")
     assert image.width > 1280 and image.convert("L").getextrema()[0] < 60
+    assert image.info["Software"] == "seqviz"
 
 
 @pytest.mark.parametrize(
@@ -94,6 +96,16 @@ def test_a_trace_is_saved_over_an_earlier_one_but_not_over_another_file(tmp_path
     (tmp_path / f"thesis{suffix}").write_text("mine", "utf-8")
     with pytest.raises(seqviz.InputError, match="left as it is"):
         hand_written().save(tmp_path / f"thesis{suffix}")
+
+
+@pytest.mark.parametrize("suffix", [".svg", ".pdf", ".png"])
+def test_a_picture_from_another_program_is_not_replaced(tmp_path, suffix):
+    svg = '<svg xmlns="http://www.w3.org/2000/svg" width="60" height="20"><text y="9">seqviz</text></svg>'
+    content = {".svg": str.encode, ".pdf": vl_convert.svg_to_pdf, ".png": vl_convert.svg_to_png}[suffix](svg)
+    (theirs := tmp_path / f"thesis{suffix}").write_bytes(content)
+    with pytest.raises(seqviz.InputError, match="left as it is"):
+        classifier().trace(TEXT).save(theirs)
+    assert theirs.read_bytes() == content
 
 
 def test_a_model_that_overflows_is_drawn_with_its_infinities(drawn):
