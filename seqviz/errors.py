@@ -18,7 +18,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     names = list(known)
     close = difflib.get_close_matches(str(name), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return InputError(f"There is no {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
+    choices = f"Choose from: {', '.join(names)}." if names else "There are none here, so leave it out."
+    return InputError(f"There is no {what} {name!r}.{hint} {choices}")
 
 
 def lookup(table: Mapping[str, T], name: str, what: str) -> T:
