@@ -86,7 +86,15 @@ CODE = Source(
     "generate",
     read_library,
     credit="The source of Python's standard library: Python Software Foundation (PSF License).",
-    defaults={"epochs": 1, "hidden": 64, "embedding": 64, "batch_size": 16, "rate": 0.015},
+    defaults={
+        "epochs": 1,
+        "hidden": 64,
+        "embedding": 64,
+        "max_length": 32,
+        "batch_size": 56,
+        "rate": 0.02,
+        "clip": 0.1,
+    },
     samples=(
         "def area(self, width, height):\n    ",
         'raise ValueError("the name ',
