@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -73,20 +72,27 @@ class Examples:
 
         The data goes to `device` once and is cut there, so no batch waits for a copy.
         """
-        chosen = self.select(np.concatenate(plan))
+        chosen, sizes = self.select(np.concatenate(plan)), [len(rows) for rows in plan]
         inputs, starts, lengths = (chosen._on(device, name) for name in ("inputs", "starts", "lengths"))
         targets = None if self.targets is None else chosen._on(device, "targets")
-        handover = None if self.handover is None else chosen._on(device, "handover")
-        first, last = starts[:, None], (starts + lengths - 1)[:, None]
-        for begin, end in pairwise(accumulate(map(len, plan), initial=0)):
-            rows, longest = slice(begin, end), int(chosen.lengths[begin:end].max())
-            wanted = first[rows] + torch.arange(longest + -longest % multiple, device=device)
-            index = wanted.minimum(last[rows])  # padding repeats the last step
-            answers = None if targets is None else _gather(targets, index) if self.per_step else _usual(targets[rows])
-            if answers is not None and self.per_step:
+        widths = np.maximum.reduceat(chosen.lengths, np.cumsum(sizes) - sizes)
+        widths += -widths % multiple
+        offsets, absent = torch.arange(int(widths.max()), device=device), [None] * len(plan)
+        for width, first, last, length, answers, handover in zip(
+            widths.tolist(),
+            starts[:, None].split(sizes),
+            (starts + lengths - 1)[:, None].split(sizes),
+            lengths.long().split(sizes),
+            absent if targets is None or self.per_step else _usual(targets).split(sizes),
+            absent if self.handover is None else chosen._on(device, "handover").long().split(sizes),
+            strict=True,
+        ):
+            wanted = first + offsets[:width]
+            index = wanted.minimum(last)  # padding repeats the last step
+            if targets is not None and self.per_step:
+                answers = _gather(targets, index)
                 answers.masked_fill_((wanted != index).view(index.shape + (1,) * (answers.dim() - 2)), IGNORE)
-            handed = None if handover is None else handover[rows].long()
-            yield Batch(_gather(inputs, index), lengths[rows].long(), answers, handed)
+            yield Batch(_gather(inputs, index), length, answers, handover)
 
     def _on(self, device: torch.device, name: str) -> Tensor:
         """One of the arrays, copied only if it is not there already."""

@@ -138,7 +138,9 @@ def previous(values: Tensor, first: Tensor) -> Tensor:
 
 def take(x: Tensor, steps: Tensor) -> Tensor:
     """`x[b, steps[b, t]]`, with steps out of range moved to the nearest end."""
-    return x.gather(1, steps.clamp(0, x.shape[1] - 1)[..., None].expand(-1, -1, x.shape[2]))
+    batch, length, width = x.shape
+    rows = steps.clamp(0, length - 1) + length * torch.arange(batch, device=x.device)[:, None]
+    return x.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, width)  # far faster than `gather`
 
 
 def at_end(x: Tensor, lengths: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What the tasks that choose one of several outputs at each step have in common."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.tasks.base import Task
 from seqviz.tasks.rehearsal import divergence
 
-SCORED_STEPS = 4_096  # in one batch; each has an output for every token of the vocabulary
+SCORED_STEPS = 4_096  # in one batch
+CACHED_LOGITS = 2**19  # the most that a CPU scores at once: each step has one for every token of the vocabulary
 
 
 class Answers(NamedTuple):
@@ -51,8 +53,10 @@ class Stepwise(Task):
         parts = []
         for batch in examples.batches(list(examples.by_length(SCORED_STEPS)), network.device):
             top, targets = self.asked(network, batch)
-            logits = network.head(top).float()
-            parts.append((targets, logits.argmax(-1), cross_entropy(logits, targets, reduction="none")))
+            rows = math.ceil(CACHED_LOGITS / network.architecture.outputs) if top.is_cpu else len(top)
+            for features, right in zip(top.split(rows), targets.split(rows), strict=True):
+                logits = network.head(features).float()
+                parts.append((right, logits.max(-1).indices, cross_entropy(logits, right, reduction="none")))
         columns = [torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)]
         return Answers(*(column[columns[0] != IGNORE] for column in columns))
 

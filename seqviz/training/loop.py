@@ -66,8 +66,11 @@ class Trainer:
         epochs = settings.epochs or min(max(MIN_EPOCHS, math.ceil(MIN_UPDATES / self.per_epoch)), MAX_EPOCHS)
         self.total = epochs * self.per_epoch
         self.validation = _sample(data.validation, CHECK_EXAMPLES)
-        self.glance = _sample(self.validation, max(200, int(CHECK_SHARE * epochs * len(data.train) / checks)))
-        self.seen = _sample(data.train, max(len(self.glance) // 4, 100))
+        count = max(200, int(CHECK_SHARE * epochs * len(data.train) / checks))
+        self.seen = _sample(data.train, max(min(count, len(self.validation)) // 4, 100))
+        if data.train.per_step:  # every step is an answer, so fewer of longer sequences tell as much
+            count = math.ceil(count * min(1, data.train.lengths.mean() / data.validation.lengths.mean()))
+        self.glance = _sample(self.validation, count)
         self.update, self.seconds = 0, 0.0
         self.first_loss = self.recent_loss = 0.0
         self.best: tuple[tuple[float, float], Network] | None = None

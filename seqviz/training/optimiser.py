@@ -38,7 +38,7 @@ class Optimiser:
             else:
                 part.copy_(computed)
         norm = torch.dot(gradient, gradient).sqrt()
-        if s.clip:
+        if s.clip and not (norm.is_cpu and norm.item() < s.clip):  # to ask a GPU would mean waiting for it
             gradient.mul_((s.clip / (norm + 1e-6)).clamp_(max=1))
         return norm
 
