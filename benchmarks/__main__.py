@@ -11,6 +11,7 @@ NAMES = (
     "layers",
     "training",
     "cells",
+    "defaults",
     "modules",
     "series",
     "features",

@@ -21,7 +21,7 @@ from seqviz.data.corpora import source
 from seqviz.nets.cells import MAMBA
 from seqviz.training.setup import prepare, settings_for
 
-MOST_STEPS = 1_000_000  # of a corpus, since a plain loop takes minutes on all of IMDB
+MOST_STEPS = 400_000  # of a corpus, since a peer takes minutes on all of IMDB or Shakespeare
 
 
 class Peephole(nn.Module):
@@ -37,6 +37,23 @@ class Peephole(nn.Module):
             i, f, g, o = (wx + self.U(h)).chunk(4, -1)
             c = torch.sigmoid(f + p_f * c) * c + torch.sigmoid(i + p_i * c) * torch.tanh(g)
             h = torch.sigmoid(o + p_o * c) * torch.tanh(c)
+            states.append(h)
+        return torch.stack(states, 1), None
+
+
+class OutputPeephole(nn.Module):
+    def __init__(self, inputs: int, units: int) -> None:
+        super().__init__()
+        self.W, self.U = nn.Linear(inputs, 4 * units), nn.Linear(units, 4 * units)
+        self.V = nn.Linear(units, units, bias=False)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, None]:
+        h = c = x.new_zeros(len(x), self.U.in_features)
+        states = []
+        for wx in self.W(x).unbind(1):
+            i, f, g, o = (wx + self.U(h)).chunk(4, -1)
+            c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)
+            h = torch.sigmoid(o + self.V(c)) * torch.tanh(c)
             states.append(h)
         return torch.stack(states, 1), None
 
@@ -97,6 +114,7 @@ def transformers(inputs: int, units: int) -> nn.Module:
 
 PEERS: dict[str, list[Callable[[int, int], nn.Module]]] = {
     "peephole": [Peephole],
+    "output-peephole": [OutputPeephole],
     "slstm": [SLSTM],
     "mingru": [mingru_pytorch],
     "mamba": [mambapy, transformers],

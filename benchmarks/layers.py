@@ -1,6 +1,7 @@
 """One layer against PyTorch's own on identical tensors: forward and backward, and a full trace."""
 
 import itertools
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ from statistics import median
 import torch
 
 import seqviz
-from benchmarks.timing import by_turns, heading, row, seconds
+from benchmarks.timing import by_turns, heading, matrix_peak, row, seconds
 from seqviz.nets.anatomy import Weights
 from seqviz.nets.cells import CELLS
 from seqviz.nets.scan import train_scan
@@ -50,6 +51,18 @@ def forward_and_backward() -> None:
             worst = min(ratios, key=ratios.__getitem__)
             cells.append(f"{median(ratios.values()):.1f} ({ratios[worst]:.2f} at {worst})")
         row(units, *cells)
+
+
+def large_lstm() -> None:
+    peak = matrix_peak()
+    print(f"\nAn LSTM: times as fast as PyTorch, and its share of a matrix product's {peak / 1e9:.0f} GFLOP/s.")
+    heading("Units", "Batch", *(f"{steps} steps" for steps in STEPS))
+    for units, batch in itertools.product(UNITS[-2:], BATCHES):
+        cells = []
+        for steps in STEPS:
+            ours, theirs = by_turns(*passes("lstm", units, batch, steps), rounds=3, at_least=0.3)
+            cells.append(f"{theirs / ours:.2f}, {6 * 8 * units**2 * batch * steps / ours / peak:.0%}")
+        row(units, batch, *cells)
 
 
 def recurrent_dropout() -> None:
@@ -101,6 +114,6 @@ def full_trace() -> None:
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    forward_and_backward()
-    recurrent_dropout()
-    full_trace()
+    for part in (forward_and_backward, large_lstm, recurrent_dropout, full_trace):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

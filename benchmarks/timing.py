@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from statistics import median
 
+import torch
+
 
 def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
@@ -19,6 +21,13 @@ def by_turns(*contenders: Callable[[], object], rounds: int = 5, at_least: float
     while len(times) < rounds or sum(map(sum, times)) < at_least:
         times.append([seconds(work) for work in contenders])
     return [median(column) for column in zip(*times, strict=True)]
+
+
+def matrix_peak() -> float:
+    """The most operations a second that a large matrix product reaches in PyTorch."""
+    a, b = torch.randn(2, 2048, 2048)
+    conv = torch.nn.Conv1d(2048, 2048, 1).requires_grad_(False)  # the same product, through oneDNN
+    return 2 * 2048.0**3 / min(by_turns(lambda: a @ b, lambda: conv(b[None])))
 
 
 def row(*cells: object) -> None:

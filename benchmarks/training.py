@@ -11,13 +11,12 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-import torch
-
 from benchmarks.peers import PEERS, Job, Result
-from benchmarks.timing import by_turns, heading, row, seconds
+from benchmarks.timing import heading, matrix_peak, row, seconds
 from seqviz import paths
 from seqviz.data.batching import Examples
 from seqviz.data.corpora import source
+from seqviz.model import Model
 from seqviz.settings import Settings
 from seqviz.training.loop import CHECKS, Trainer
 from seqviz.training.setup import Prepared, fresh_model, prepare, settings_for
@@ -26,17 +25,20 @@ RUNS = 3
 EPOCHS: dict[str, dict[str, Any]] = {"imdb": {}, "sst2": {}, "shakespeare": {"embedding": 32}, "recall": {}}
 
 
-def ours(data: Prepared, settings: Settings, seed: int, test: Examples | None = None, checks: int = CHECKS) -> Result:
+def timed_run(data: Prepared, settings: Settings, checks: int = CHECKS) -> tuple[Model, Result]:
     """A whole run as the API does it, with its validations; the first update of a spare run compiles."""
-    settings = settings.replace(seed=seed)
     spare = Trainer(fresh_model(data, settings), data, settings).run()
     start_up = seconds(lambda: next(spare))
     began = time.perf_counter()
     trainer = Trainer(fresh_model(data, settings), data, settings, checks)
     for _ in trainer.run():
         pass
-    model, took = trainer.result(), time.perf_counter() - began
-    return Result(took, start_up, data.task.score(model.network, test)["accuracy"] if test else None)
+    return trainer.result(), Result(time.perf_counter() - began, start_up)
+
+
+def ours(data: Prepared, settings: Settings, seed: int, test: Examples | None = None, checks: int = CHECKS) -> Result:
+    model, result = timed_run(data, settings.replace(seed=seed), checks)
+    return replace(result, accuracy=data.task.score(model.network, test)["accuracy"] if test else None)
 
 
 def job_for(data: Prepared, settings: Settings) -> Job:
@@ -80,9 +82,7 @@ def to_accuracy() -> None:
 
 
 def one_epoch() -> None:
-    a, b = torch.randn(2, 2048, 2048)
-    conv = torch.nn.Conv1d(2048, 2048, 1).requires_grad_(False)  # the same product, through oneDNN
-    peak = 2 * 2048**3 / min(by_turns(lambda: a @ b, lambda: conv(b[None])))
+    peak = matrix_peak()
     print("\nThe engine alone: one epoch of the same model, data and batch size.")
     print(f"PyTorch's largest matrix products reach {peak / 1e9:.0f} GFLOP/s here.")
     heading("One epoch", "Cell", "seqviz", *PEERS, "Times as fast", "Share of that peak: seqviz, the faster peer")
