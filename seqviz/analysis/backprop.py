@@ -1,7 +1,7 @@
 """Backpropagation through time that keeps the gradient of every state at every step, for one sequence."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Backprop:
     def __call__(self, site: Site, w: Weights, x: Tensor, state: State) -> Signals:
         gradients, steps = Signals(), defaultdict[str, list[Tensor]](list)
         self._layers.append((site, gradients, steps))
-        if (graph := equations(w)) and graph.signals:  # after the product with U, each unit works alone
+        if (graph := equations(w)) and graph.signals:  # apart from its products, each unit works alone
             gradients |= {name: x.new_zeros(1, x.shape[1], w.units) for name in w.cell.states}
             states = _UnitWise.apply(w, gradients, x, *(state[name] for name in w.cell.states))
             return dict(zip(w.cell.states, states, strict=True))
@@ -61,12 +61,21 @@ def _in_parallel(w: Weights, gradients: Signals, x: Tensor, state: State) -> Sig
 
 @dataclass(frozen=True)
 class _WithProduct(Weights):
-    """Weights whose product with U has been made already."""
+    """Weights that cut the graph at each product, so that no unit depends on another. That with U is made already."""
 
     product: Any = None
+    matrices: list[Tensor] = field(default_factory=list)  # of a product in the middle of the step, if there is one
+    operands: list[Tensor] = field(default_factory=list)
+    midway: list[Tensor] = field(default_factory=list)
 
     def U(self, h: Tensor) -> Tensor:
         return self.product
+
+    def times(self, matrix: str, x: Tensor) -> Tensor:
+        self.matrices.append(self[matrix])
+        self.operands.append(x)
+        self.midway.append(super().times(matrix, x).detach().requires_grad_())
+        return self.midway[-1]
 
 
 class _UnitWise(torch.autograd.Function):
@@ -89,29 +98,32 @@ class _UnitWise(torch.autograd.Function):
         leaves = [each.requires_grad_() for each in (uh, *before.values())]
         weights = _WithProduct(w.cell, w.tensors, w.activation, w.gate_activation, product=uh)
         results = w.cell.step(weights, wx.requires_grad_(), before, lambda _, value: value)
-        after = [results[name] for name in before]
+        after, leaves = [*(results[name] for name in before), *weights.operands], leaves + weights.midway
 
         slopes = x.new_empty(len(x), len(after), len(U) + len(after) * w.units)
         for index, state in enumerate(after):
             of_leaves = torch.autograd.grad(state, leaves, torch.ones_like(state), True, materialize_grads=True)
             slopes[:, index] = torch.cat(of_leaves, 1)
-        handed_back = torch.stack(direct, 2)[0]
-        hidden = list(before).index("hidden")
-        first = _run_backward(handed_back.numpy(), slopes.unflatten(2, (-1, w.units)).numpy(), U.numpy(), hidden)
+        handed_back = torch.stack([*(each[0] for each in direct), *map(torch.zeros_like, weights.operands)], 1)
+        arrays = (handed_back, slopes.unflatten(2, (-1, w.units)), U, *weights.matrices)
+        first = _run_backward(list(before).index("hidden"), *(array.numpy() for array in arrays))
 
-        *totals, d_wx = torch.autograd.grad(after, [*after, wx], handed_back.unbind(1))
+        *totals, d_wx = torch.autograd.grad(after, [*after[: len(before)], wx], handed_back.unbind(1))
         gradients |= {name: total[None] for name, total in zip(before, totals, strict=True)}
         return None, None, (d_wx @ w["weight_ih"])[None], *torch.from_numpy(first)[:, None]
 
 
-def _run_backward(gradients: np.ndarray, slopes: np.ndarray, U: np.ndarray, hidden: int) -> np.ndarray:
+def _run_backward(
+    hidden: int, gradients: np.ndarray, slopes: np.ndarray, U: np.ndarray, V: np.ndarray | None = None
+) -> np.ndarray:
     """Add to each step's `gradients`, (steps, states, units), what later steps hand back. Gives that for the start.
 
     `slopes`, (steps, states, planes, units), are those of each state against the blocks of U·h, then the old states.
+    With a `V`, what it multiplies follows the states, and its product follows the old states.
     """
-    blocks = slopes.shape[2] - gradients.shape[1]
+    blocks, states = slopes.shape[2] - gradients.shape[1], gradients.shape[1] - (V is not None)
     planes = np.zeros(slopes.shape[2:], slopes.dtype)
-    through_u, handed = planes[:blocks].ravel(), planes[blocks:]
+    through_u, handed = planes[:blocks].ravel(), planes[blocks:][:states]
     to_hidden = handed[hidden]
     with np.errstate(all="ignore"):
         for stop in range(len(gradients), 0, -BLOCK):
@@ -120,7 +132,9 @@ def _run_backward(gradients: np.ndarray, slopes: np.ndarray, U: np.ndarray, hidd
             if not (handed.any() or gradients[block].any()):
                 continue
             for gradient, slope in zip(gradients[block][::-1], slopes[block][::-1], strict=True):
-                gradient += handed
+                gradient[:states] += handed
+                if V is not None:
+                    gradient[-1] = np.einsum("su,su->u", slope[:, -1], gradient).dot(V)
                 np.einsum("spu,su->pu", slope, gradient, out=planes)
                 to_hidden += through_u.dot(U)
     return handed

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import pytest
 import torch
@@ -14,11 +14,11 @@ from torch.nn import functional
 
 from seqviz.nets import kernels
 from seqviz.nets.anatomy import Weights
-from seqviz.nets.cells import CELLS, SINGLE_GATE
+from seqviz.nets.cells import CELLS, OUTPUT_PEEPHOLE, SINGLE_GATE
 from seqviz.nets.kernels import arithmetic, layer, machine, running, threads
 from seqviz.nets.scan import observe, train_scan
 from seqviz.nets.unroll import unroll
-from tests.nets.test_kernels import case, check, check_gradients, check_record, head
+from tests.nets.test_kernels import case, check, check_gradients, check_record, head, some_forced
 
 pytestmark = pytest.mark.platform
 
@@ -159,10 +159,35 @@ def test_a_step_of_known_operations_gets_kernels(candidate):
     check_record(w, x, state)
 
 
-@pytest.mark.parametrize("cell", ["gru-reset-before", "output-peephole"])
-def test_a_second_product_with_the_state_is_left_to_pytorch(cell):
-    w, *rest = case(cell, "tanh", 2, 4, [3])
-    assert w.cell is CELLS[cell] and kernels.scan(w, *rest) is None
+def test_a_second_product_with_u_is_left_to_pytorch():
+    w, *rest = case("gru-reset-before", "tanh", 2, 4, [3])
+    assert w.cell is CELLS["gru-reset-before"] and kernels.scan(w, *rest) is None
+
+
+def with_a_matrix(read):
+    def step(w, wx, before, tap):
+        u, n = (wx + w.U(before["hidden"])).chunk(2, -1)
+        u = tap("write", w.gate(u))
+        n = tap("candidate", w.squash(n + read(partial(w.times, "V"), u, before["hidden"])))
+        return {"hidden": tap("hidden", (1 - u) * before["hidden"] + u * n)}
+
+    w, *rest = case("single-gate", "tanh", 3, 6, [100])
+    square = (torch.randn(6, 6, generator=torch.Generator().manual_seed(0)) / 3).requires_grad_()
+    cell = replace(SINGLE_GATE, step=step, parameters=OUTPUT_PEEPHOLE.parameters)
+    return Weights(cell, {**w.tensors, "V": square}), *rest
+
+
+@pytest.mark.parametrize("read", [lambda v, u, h: v(u * h), lambda v, u, h: v(h) * u, lambda v, u, h: v(u) * u * h])
+def test_one_product_in_the_middle_of_a_step_gets_kernels(read):
+    w, x, state, lengths = with_a_matrix(read)
+    check(w, x, state, lengths)
+    check_record(w, x, state, some_forced(w, x.shape[1], "write", 0))
+
+
+def test_two_products_in_the_middle_of_a_step_are_left_to_pytorch():
+    w, *rest = with_a_matrix(lambda v, u, h: v(v(h)))
+    assert kernels.scan(w, *rest) is None
+    check_every_use(w, *rest)
 
 
 def test_kernels_run_on_all_of_pytorchs_threads():

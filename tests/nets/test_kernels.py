@@ -21,8 +21,7 @@ from seqviz.nets.unroll import forcing, unroll
 from seqviz.settings import TRAINABLE
 from tests.builders import randomise
 
-COMPILED = [cell for cell in TRAINABLE if cell != "output-peephole"]  # its second product reads the new state
-KINDS = [*((cell, "tanh") for cell in COMPILED), ("rnn", "relu"), ("rnn", "sigmoid"), ("lstm", "relu")]
+KINDS = [*((cell, "tanh") for cell in TRAINABLE), ("rnn", "relu"), ("rnn", "sigmoid"), ("lstm", "relu")]
 PROCESSORS = [Processor(4, 16), Processor(4, 32), Processor(8, 16), Processor(16, 32)]
 
 
@@ -109,7 +108,7 @@ def test_values_and_gradients_match_with_ragged_lengths(cell, activation, size, 
     check(*case(cell, activation, *size, lengths, seed))
 
 
-@pytest.mark.parametrize("cell", COMPILED)
+@pytest.mark.parametrize("cell", TRAINABLE)
 @settings(max_examples=12)
 @given(
     st.sampled_from([(7, 0, 16), (7, 5, 20), (300, 16, 16), (300, 5, 16)]),
@@ -224,7 +223,7 @@ def test_the_result_does_not_depend_on_the_number_of_threads(batch):
     assert torch.equal(*gradients)
 
 
-@pytest.mark.parametrize("cell", [cell for cell in COMPILED if cell != "mamba"])  # which overflows
+@pytest.mark.parametrize("cell", [cell for cell in TRAINABLE if cell != "mamba"])  # which overflows
 def test_extreme_inputs_saturate_as_they_should(cell):
     for scale in (1e-30, 1e6, 1e30):
         w, x, state, lengths = case(cell, "tanh", 1, 16, [12] * 4, scale=scale)

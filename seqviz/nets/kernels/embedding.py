@@ -12,6 +12,8 @@ from seqviz.nets.kernels.machine import Code, Compiled, Processor
 from seqviz.nets.kernels.running import kernel
 from seqviz.nets.kernels.signature import floats, integers, numbers
 
+AHEAD = 16  # rows, by which the table is asked for before it is needed
+
 
 def within(ids: Tensor, rows: int) -> bool:
     """Whether a kernel may use `ids` as rows of a table. Read without a sign, a negative id is a huge one."""
@@ -34,6 +36,7 @@ def _build(width: int) -> Compiled:
     code = Code(replace(Processor.here(), lanes=math.gcd(width, Processor.here().lanes)), signature)
     count, _, table, ids, rows = code.arguments.values()
     with code.for_(count) as row:
+        (table + ids.int_at((row + AHEAD).at_most(count - 1)) * width).prefetch(width)
         code.add_to(table + ids.int_at(row) * width, rows + row * width, width)
     add, samples = code.compile(), Samples()
     table, ids, rows = samples.normal(3, width), samples.ids(3, 7), samples.normal(7, width)

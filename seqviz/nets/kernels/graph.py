@@ -14,6 +14,7 @@ class Node:
 
     A leaf has a label and no operands: a "constant" its value; "wx" and "uh" a block; "state", its "gradient" and
     "parameter" a plane; and "shared", a value that is the same for every unit, a column. A "tap" has its name.
+    "midway" is the one product that is made in the middle of a step.
     """
 
     operation: str

@@ -14,6 +14,7 @@ from seqviz.nets.kernels.embedding import within
 from seqviz.nets.kernels.graph import compute, leaf
 from seqviz.nets.kernels.layout import (
     MOST_PARTS,
+    add_up,
     filled,
     named_states,
     parameter_planes,
@@ -95,6 +96,8 @@ def _run(
         if width:
             weights.append(widen_blocks(widen(w[matrix], width), units, shape.units))
             weights.append(widen_blocks(w[bias], units, shape.units))
+    if graph.midway:
+        weights.append(widen_blocks(widen(w[graph.midway[0]], shape.units), units, shape.units))
     states = state_planes(graph, state, shape.units) if state else filled(0, len(graph.after), batch, shape.units)
     output, last = _Layer.apply((compiled, constants, most_steps), rows, states, *weights)
     output = output if units == shape.units else output[..., :units]
@@ -164,10 +167,10 @@ class _Layer(torch.autograd.Function):
         _release_buffer(buffer)
 
         if d_x is not None and shape.sums_table:
-            d_x = d_x.sum(0)
+            d_x = add_up(d_x)
         elif d_x is not None and shape.source == "table":
             d_x = torch.sparse_coo_tensor(arguments["ids"].view(1, -1), d_x, x.shape, check_invariants=False)
-        totals = (sums.sum(0) if parts > 1 else sums[0]).split_with_sizes(sizes)
+        totals = add_up(sums).split_with_sizes(sizes)
         d_weights = [
             total if weight.dim() == 1 else total.view(*weight.shape)
             for total, weight in zip(totals, weights, strict=True)

@@ -1,6 +1,6 @@
 """Tensors as the kernels read them: units padded to whole vectors, states in planes, and a batch dealt into parts."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -68,26 +68,27 @@ class Partition(NamedTuple):
 
     order: Tensor  # (parts, rows): each row's place in the batch
     lengths: Tensor  # (parts, rows)
-    most_steps: int  # in one part
+    most_steps: int  # in one part: the first
 
 
 @lru_cache(maxsize=16)
 def partition(batch_lengths: tuple[int, ...], steps: int) -> Partition:
     """The parts do not depend on the number of threads, so neither does the result."""
-    lengths = np.array(batch_lengths, np.int64).clip(1, steps)
-    parts = _count_parts(len(lengths), int(lengths.sum()))
-    longest_first = np.argsort(-lengths, kind="stable")
-    all_equal = lengths.min() == lengths.max()
+    lengths = np.minimum(np.maximum(batch_lengths, 1), steps)
+    batch, parts = len(lengths), _count_parts(len(lengths), sum(batch_lengths))
+    both = np.zeros((2, batch + -batch % parts), np.int64)
+    both[0, :batch] = longest_first = (-lengths).argsort(kind="stable")
+    both[1, :batch] = lengths[longest_first]
+    if both[1, 0] == both[1, batch - 1]:  # a part can then be a run of rows, which the same core works on next
+        order, dealt = both.reshape(2, parts, -1)
+    else:  # one to each in turn, which evens out their work
+        order, dealt = both.reshape(2, -1, parts).transpose(0, 2, 1).copy()
+    return Partition(torch.from_numpy(order), torch.from_numpy(dealt), int(dealt[0].sum()))
 
-    def deal(values: np.ndarray) -> Tensor:
-        whole = np.zeros(len(values) + -len(values) % parts, np.int64)
-        whole[: len(values)] = values
-        if all_equal:  # a part can then be a run of rows, which the same core works on next
-            return torch.from_numpy(whole.reshape(parts, -1))
-        return torch.from_numpy(whole.reshape(-1, parts).T.copy())  # one to each in turn, which evens out their work
 
-    dealt_lengths = deal(lengths[longest_first])
-    return Partition(deal(longest_first), dealt_lengths, int(dealt_lengths.numpy().sum(1).max()))
+def add_up(parts: Tensor) -> Tensor:
+    """`parts.sum(0)`, written over the first part."""
+    return reduce(Tensor.add_, parts.unbind())
 
 
 def _count_parts(batch: int, total_steps: int) -> int:

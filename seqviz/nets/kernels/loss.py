@@ -12,6 +12,7 @@ from torch.nn import functional
 from seqviz.nets.kernels.arithmetic import Matrix, add_columns, exp, product
 from seqviz.nets.kernels.checks import Samples, verify
 from seqviz.nets.kernels.embedding import within
+from seqviz.nets.kernels.layout import add_up
 from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor, Variable
 from seqviz.nets.kernels.running import kernel, refuse_second_derivative
 from seqviz.nets.kernels.signature import floats, integers, numbers
@@ -52,7 +53,7 @@ class _Loss(torch.autograd.Function):
             d_x=d_x,
             sums=sums,
         )
-        d_W, d_bias, _ = sums.sum(0).split_with_sizes([outputs * width, outputs, padding])
+        d_W, d_bias, _ = add_up(sums).split_with_sizes([outputs * width, outputs, padding])
         ctx.save_for_backward(d_x, d_W.view_as(W), d_bias)
         return (losses[0].log() + losses[1]).mean()
 

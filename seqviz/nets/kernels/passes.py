@@ -12,7 +12,8 @@ from seqviz.nets.kernels.arithmetic import Matrix, add_columns, evaluate, flushe
 from seqviz.nets.kernels.graph import Node, leaf
 from seqviz.nets.kernels.machine import LINE, Code, Compiled, Int, Pointer, Variable
 from seqviz.nets.kernels.packing import packed
-from seqviz.nets.kernels.shape import BLOCK, Shape
+from seqviz.nets.kernels.shape import BIASES, BLOCK, Shape
+from seqviz.nets.kernels.symbolic import MIDWAY
 
 PREFETCHED = 640  # floats in the widest tape row that is worth asking for ahead
 
@@ -27,6 +28,7 @@ class _Part:
         self._free: Pointer = code.arguments["memory"] + index * code.arguments["share"]
         self.inputs = Matrix(self._free + shape.scratch(self.rows), shape.tape_width)
         self.hidden = self.inputs._replace(at=self.inputs.at + shape.inputs)  # as U saw it, after dropout
+        self.operand = self.inputs._replace(at=self.hidden.at + shape.fed_back)  # what V multiplied
         self.states = [self.scratch(self.rows, shape.units) for _ in shape.equations.after]  # the hidden one first
 
     def scratch(self, rows: Int, width: int) -> Matrix:
@@ -79,8 +81,19 @@ class _Part:
         return self.leaves("parameter", among["parameters"], planes) if planes else {}
 
     def saved(self, row: Int) -> dict[Node, Pointer]:
-        start = self.hidden.row(row) + self.shape.fed_back
+        start = self.operand.row(row) + self.shape.midway
         return {node: start + index * self.shape.units for index, node in enumerate(self.shape.equations.saved)}
+
+    def multiply(self, name: str, target: Matrix, source: Matrix, rows: Int) -> None:
+        """Rows of `source` times one of the matrices, plus its bias."""
+        (height, width), panels = self.shape.matrices[name], packed(self.code, self.shape, name, transposed=True)
+        bias = Matrix(self.arguments[BIASES[name]], 0) if name in BIASES else None
+        product(self.code, target, source, panels, bias, (rows, width, height))
+
+    def multiply_back(self, name: str, target: Matrix, gradient: Matrix, rows: Int) -> None:
+        """The gradient of that `source`, from that of the product."""
+        panels = packed(self.code, self.shape, name, transposed=False)
+        product(self.code, target, gradient, panels, None, (rows, *self.shape.matrices[name]))
 
     def prefetch(self, row: Int) -> None:
         """A long tape outgrows the caches, so a small layer would spend a quarter of its time waiting for it."""
@@ -94,11 +107,12 @@ class _Part:
 
 def forward(shape: Shape) -> Compiled:
     code, inputs, units = Code(shape.processor, shape.forward_signature()), shape.inputs, shape.units
-    arguments = code.arguments
+    arguments, equations = code.arguments, shape.equations
     with code.each_part() as index:
         part = _Part(code, shape, index)
         everyone = part.going(code.int(0))
         wx, uh = part.scratch(part.rows, shape.stride), part.scratch(part.rows, shape.stride)
+        midway = part.scratch(part.rows, shape.midway)
         with code.for_(everyone) as row:
             if not shape.final:
                 part.clear_padding("output", row, units)
@@ -115,18 +129,21 @@ def forward(shape: Shape) -> Compiled:
                     code.fill(part.inputs.row(top + row), x, inputs, part.input_mask(row))
                 if shape.fed_back:
                     code.fill(part.hidden.row(top + row), part.states[0].row(row), units, part.of("mask", row, units))
-            for target, source, weight, bias, width in (
-                (wx, part.inputs, "W", "bx", inputs),
-                (uh, part.hidden, "U", "bh", shape.fed_back),
-            ):
-                if width:
-                    panels, plus = packed(code, shape, weight, transposed=True), Matrix(arguments[bias], 0)
-                    product(code, target, source.from_row(top), panels, plus, (going, width, shape.gates))
+            for name, target, source in (("W", wx, part.inputs), ("U", uh, part.hidden)):
+                if name in shape.matrices:
+                    part.multiply(name, target, source.from_row(top), going)
+            if equations.midway:
+                with code.for_(going) as row:
+                    operand = [(equations.midway[1], part.operand.row(top + row))]
+                    _unit_values(part, row, step, (wx, uh, None), operand)
+                part.multiply("V", midway, part.operand.from_row(top), going)
             with code.for_(going) as row:
                 part.prefetch(written.get() + row)
-                wx_row = wx.row(row) if inputs else part.input_at(arguments["x"], row, step)
-                output = None if shape.final else part.of("output", row, units, step)
-                _unit_values(part, row, wx_row, uh.row(row), part.saved(top + row), output)
+                results = [(node, state.row(row)) for node, state in zip(equations.after, part.states, strict=True)]
+                results += part.saved(top + row).items()
+                if not shape.final:
+                    results.append((equations.after[0], part.of("output", row, units, step)))
+                _unit_values(part, row, step, (wx, uh, midway if equations.midway else None), results)
 
         with code.for_(everyone) as row:
             for plane, state in enumerate(part.states if shape.hands_over else ()):
@@ -137,21 +154,26 @@ def forward(shape: Shape) -> Compiled:
 
 
 def _unit_values(
-    part: _Part, row: Int, wx: Pointer, uh: Pointer, saved: dict[Node, Pointer], output: Pointer | None
+    part: _Part,
+    row: Int,
+    step: Int,
+    products: tuple[Matrix, Matrix, Matrix | None],
+    results: list[tuple[Node, Pointer]],
 ) -> None:
-    code, equations = part.code, part.shape.equations
-    states = [state.row(row) for state in part.states]
-    sources = part.leaves("wx", wx, equations.blocks) | part.parameters(part.arguments)
-    sources |= {leaf("state", plane): place for plane, place in enumerate(states)}
-    if part.shape.fed_back:
-        sources |= part.leaves("uh", uh, equations.blocks)
-    with code.for_(part.shape.units, code.lanes) as at:
+    """Write each node's values to its place. `products` are those with W, U and, once it is made, V."""
+    code, shape, (wx, uh, midway) = part.code, part.shape, products
+    gates = wx.row(row) if shape.inputs else part.input_at(part.arguments["x"], row, step)
+    sources = part.leaves("wx", gates, shape.equations.blocks) | part.parameters(part.arguments)
+    sources |= {leaf("state", plane): state.row(row) for plane, state in enumerate(part.states)}
+    if shape.fed_back:
+        sources |= part.leaves("uh", uh.row(row), shape.equations.blocks)
+    if midway:
+        sources[MIDWAY] = midway.row(row)
+    with code.for_(shape.units, code.lanes) as at:
         known: dict[Node, Any] = {node: place[at] for node, place in sources.items()}
-        known |= {node: place.spread() for node, place in part.shared(wx).items()}
-        for node, place in (*zip(equations.after, states, strict=True), *saved.items()):
+        known |= {node: place.spread() for node, place in part.shared(gates).items()}
+        for node, place in results:
             place[at] = evaluate(code, node, known)
-        if output:
-            output[at] = evaluate(code, equations.after[0], known)
 
 
 def backward(shape: Shape, with_inputs: bool) -> Compiled:
@@ -165,7 +187,9 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
         pending = {"wx": part.scratch(room, shape.stride)}  # gradients of the gates, filled from the bottom up
         if shape.fed_back:
             pending["uh"] = pending["wx"] if alike else part.scratch(room, shape.stride)
-        d_hidden, d_inputs = part.scratch(part.rows, units), part.scratch(part.rows, inputs)
+        if equations.midway:
+            pending["midway"] = part.scratch(room, units)
+        d_hidden, d_inputs, d_operand = (part.scratch(part.rows, width) for width in (units, inputs, shape.midway))
         *starts, size = accumulate(shape.sums.values(), initial=0)
         sums = {name: arguments["sums"] + index * size + start for name, start in zip(shape.sums, starts, strict=True)}
         code.fill(arguments["sums"] + index * size, None, size)
@@ -191,37 +215,39 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
             written.set(top := written.get() - going)
             waiting.set(count := waiting.get() + going)
             d_gates = {kind: matrix.from_row(room - count) for kind, matrix in pending.items()}
+            if equations.midway:
+                with code.for_(going) as row, code.for_(units, code.lanes) as at:
+                    known = _arriving(part, row, step, part.saved(top + row), at)
+                    d_gates["midway"].row(row)[at] = evaluate(code, equations.gradient(MIDWAY), known)
+                part.multiply_back("V", d_operand, d_gates["midway"], going)
             with code.for_(going) as row:
                 part.prefetch(top - going + row)
-                rows = {kind: matrix.row(row) for kind, matrix in d_gates.items()}
-                _unit_gradients(part, row, step, part.saved(top + row), rows, sums)
+                rows, sources = {kind: matrix.row(row) for kind, matrix in d_gates.items()}, part.saved(top + row)
+                if equations.midway:
+                    sources[leaf("gradient", len(equations.after))] = d_operand.row(row)
+                _unit_gradients(part, row, step, sources, rows, sums)
                 if with_inputs and shape.sums_table:
                     code.add_to(part.input_at(d_table, row, step), rows["wx"], gates)
                 elif with_inputs and not inputs:
                     code.fill(part.of("d_x", row, gates, step), rows["wx"], gates)
             if shape.fed_back:
-                U = packed(code, shape, "U", transposed=False)
-                product(code, d_hidden, d_gates["uh"], U, None, (going, gates, units))
+                part.multiply_back("U", d_hidden, d_gates["uh"], going)
                 with code.for_(going) as row:
                     carried, through, mask = part.states[0].row(row), d_hidden.row(row), part.of("mask", row, units)
                     with code.for_(units, code.lanes) as at:
                         carried[at] = code.multiply_add(through[at], mask[at], carried[at])
             if with_inputs and inputs:
-                W = packed(code, shape, "W", transposed=False)
-                product(code, d_inputs, d_gates["wx"], W, None, (going, gates, inputs))
+                part.multiply_back("W", d_inputs, d_gates["wx"], going)
                 with code.for_(going) as row:
                     code.fill(part.of("d_x", row, inputs, step), d_inputs.row(row), inputs, part.input_mask(row))
             with code.if_((code.int(BLOCK) < count) + (step < 1)):
-                for weight, bias, kind, source, width in (
-                    ("U", "bh", "uh", part.hidden, shape.fed_back),
-                    ("W", "bx", "wx", part.inputs, inputs),
-                ):
-                    if width:
-                        total = Matrix(sums[weight], width)
-                        product(
-                            code, total, d_gates[kind].transposed, source.from_row(top), total, (gates, count, width)
-                        )
-                        add_columns(code, sums[bias], d_gates[kind], count, gates)
+                for name, (height, width) in shape.matrices.items():
+                    source = {"W": part.inputs, "U": part.hidden, "V": part.operand}[name].from_row(top)
+                    gradient = d_gates[{"W": "wx", "U": "uh", "V": "midway"}[name]]
+                    total = Matrix(sums[name], width)
+                    product(code, total, gradient.transposed, source, total, (height, count, width))
+                    if name in BIASES:
+                        add_columns(code, sums[BIASES[name]], gradient, count, height)
                 waiting.set(0)
 
         with code.for_(everyone) as row:
@@ -230,24 +256,34 @@ def backward(shape: Shape, with_inputs: bool) -> Compiled:
     return code.compile()
 
 
+def _arriving(part: _Part, row: Int, step: Int, sources: dict[Node, Pointer], at: Int) -> dict[Node, Any]:
+    """For a vector of units: `sources`, the parameters, and the gradients of the states that the step left."""
+    code, shape = part.code, part.shape
+    known: dict[Node, Any] = {node: place[at] for node, place in (sources | part.parameters(part.arguments)).items()}
+    for plane, state in enumerate(part.states):
+        gradient = state.row(row)[at]
+        if plane == 0 and not shape.final:
+            gradient = code.builder.fadd(gradient, part.of("d_output", row, shape.units, step)[at])
+        known[leaf("gradient", plane)] = flushed(code, gradient)
+    return known
+
+
 def _unit_gradients(
-    part: _Part, row: Int, step: Int, saved: dict[Node, Pointer], d_gates: dict[str, Pointer], sums: dict[str, Pointer]
+    part: _Part,
+    row: Int,
+    step: Int,
+    sources: dict[Node, Pointer],
+    d_gates: dict[str, Pointer],
+    sums: dict[str, Pointer],
 ) -> None:
     code, shape, equations, add = part.code, part.shape, part.shape.equations, part.code.builder.fadd
-    states = {leaf("state", plane): state.row(row) for plane, state in enumerate(part.states)}
-    d_output = None if shape.final else part.of("d_output", row, shape.units, step)
-    sources = saved | part.parameters(part.arguments)
-    targets = dict(states)
-    for kind, start in d_gates.items():
-        targets |= part.leaves(kind, start, equations.blocks)
+    targets = {leaf("state", plane): state.row(row) for plane, state in enumerate(part.states)}
+    for kind in ("wx", "uh") if shape.fed_back else ("wx",):
+        targets |= part.leaves(kind, d_gates[kind], equations.blocks)
     shared = part.shared(part.input_at(part.arguments["x"], row, step))
     d_shared = {node: Variable(code, code.constant(0)) for node in shared}  # summed over the units
     with code.for_(shape.units, code.lanes) as at:
-        known: dict[Node, Any] = {node: place[at] for node, place in sources.items()}
-        known |= {node: place.spread() for node, place in shared.items()}
-        for plane, place in enumerate(states.values()):
-            arriving = add(place[at], d_output[at]) if d_output and plane == 0 else place[at]
-            known[leaf("gradient", plane)] = flushed(code, arriving)
+        known = _arriving(part, row, step, sources, at) | {node: place.spread() for node, place in shared.items()}
         for node, place in targets.items():
             place[at] = evaluate(code, equations.gradient(node), known)
         for node, place in part.parameters(sums).items():

@@ -4,6 +4,9 @@ A step of one sequence uses each weight once, so its time is that of reading U. 
 panels, in the order they are read.
 """
 
+from collections.abc import Container
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
@@ -11,12 +14,12 @@ from torch.nn.functional import linear, pad
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.kernels.arithmetic import Matrix, evaluate, product
 from seqviz.nets.kernels.checks import Samples, verify
-from seqviz.nets.kernels.graph import leaf
+from seqviz.nets.kernels.graph import Node, in_order, leaf
 from seqviz.nets.kernels.layout import parameter_planes, state_planes
-from seqviz.nets.kernels.machine import Code, Compiled, Processor, Variable
+from seqviz.nets.kernels.machine import Code, Compiled, Int, Pointer, Processor, Variable
 from seqviz.nets.kernels.running import kernel
 from seqviz.nets.kernels.signature import Signature, floats, integers, numbers
-from seqviz.nets.kernels.symbolic import Equations
+from seqviz.nets.kernels.symbolic import MIDWAY, Equations
 from seqviz.nets.unroll import Forced, Signals, forcing, unroll
 
 PANEL = 8  # vectors across
@@ -38,7 +41,7 @@ def _run(
     stride = reach + -reach % panel
 
     def panels(weight: Tensor) -> Tensor:
-        return pad(weight, (0, 0, 0, stride - gates)).unflatten(0, (-1, panel)).transpose(1, 2).contiguous()
+        return pad(weight, (0, 0, 0, stride - len(weight))).unflatten(0, (-1, panel)).transpose(1, 2).contiguous()
 
     signals = x.new_empty(len(names), 1, steps, width)
     for name, values in forced.items():
@@ -48,6 +51,8 @@ def _run(
     if w.cell.has_u:
         arrays |= {"U": panels(w["weight_hh"]), "bh": pad(w["bias_hh"], (0, stride - gates)).contiguous()}
         products["Uh"] = x.new_empty(1, steps, stride)
+    if graph.midway:
+        arrays |= {"V": panels(w[graph.midway[0]]), "midway": x.new_empty(2, stride)}
     compiled(
         steps=steps,
         inputs=inputs,
@@ -92,36 +97,63 @@ def _signature(graph: Equations) -> Signature:
     }
     if graph.cell.has_u:
         signature |= {"U": floats("stride", "units"), "bh": floats("stride"), "Uh": floats("steps", "stride")}
+    if graph.midway:
+        signature |= {"V": floats("stride", "units"), "midway": floats(2, "stride")}  # what V multiplies; the product
     return signature
 
 
 def _build(graph: Equations, processor: Processor) -> Compiled:
     code, panel = Code(processor, _signature(graph)), PANEL * processor.lanes
     arguments = code.arguments
-    steps, inputs, units, stride, width = (arguments[name] for name in ("steps", "inputs", "units", "stride", "width"))
-    states, parameters, signals = (Matrix(arguments[name], width) for name in ("states", "parameters", "signals"))
-    with code.for_(stride, panel) as column:
-        target, weights = Matrix(arguments["Wx"] + column, stride), Matrix(arguments["W"] + column * inputs, panel)
-        product(code, target, Matrix(arguments["x"], inputs), weights, None, (steps, inputs, panel))
+    steps, inputs, units, stride = (arguments[name] for name in ("steps", "inputs", "units", "stride"))
+    states = Matrix(arguments["states"], arguments["width"])
+
+    def multiply(target: Pointer, name: str, source: Pointer, rows: Int | int, inner: Int, columns: Int) -> None:
+        with code.for_(columns, panel) as column:
+            weights = Matrix(arguments[name] + column * inner, panel)
+            product(code, Matrix(target + column, stride), Matrix(source, inner), weights, None, (rows, inner, panel))
+
+    multiply(arguments["Wx"], "W", arguments["x"], steps, inputs, stride)
     with code.for_(steps) as step:
-        products = {"wx": (arguments["Wx"] + step * stride, arguments["bx"])}
         if graph.cell.has_u:
-            uh = arguments["Uh"] + step * stride
-            products["uh"] = uh, arguments["bh"]
-            with code.for_(stride, panel) as column:
-                weights = Matrix(arguments["U"] + column * units, panel)
-                product(code, Matrix(uh + column, 0), states, weights, None, (1, units, panel))
+            multiply(arguments["Uh"] + step * stride, "U", states.at, 1, units, stride)
+        if graph.midway:
+            with code.for_(units, code.lanes) as at:
+                known = _leaves(code, graph, step, at)
+                _signals(code, graph, step, at, known, in_order([graph.midway[1]]))
+                arguments["midway"][at] = evaluate(code, graph.midway[1], known)
+            multiply(arguments["midway"] + stride, "V", arguments["midway"], 1, units, units)
         with code.for_(units, code.lanes) as at:
-            known = {leaf("state", plane): states.row(plane)[at] for plane in range(len(graph.after))}
-            known |= {leaf("parameter", plane): parameters.row(plane)[at] for plane in range(graph.parameter_planes)}
-            for kind, (row, bias) in products.items():
-                for block in range(graph.blocks):
-                    known[leaf(kind, block)] = code.builder.fadd(row[units * block + at], bias[units * block + at])
-            for plane, node in enumerate((graph.signals or {}).values()):
-                row, value = signals.row(steps * plane + step), Variable(code, evaluate(code, node, known))
-                with code.if_(arguments["is_forced"].int_at(plane)):
-                    value.set(code.where(row[at], "==", row[at], row[at], value.get()))  # a NaN equals nothing
-                row[at] = known[node] = value.get()
+            known = _leaves(code, graph, step, at)
+            if graph.midway:
+                known[MIDWAY] = arguments["midway"][stride + at]
+            _signals(code, graph, step, at, known, (graph.signals or {}).values())
             for plane, node in enumerate(graph.after):
                 states.row(plane)[at] = evaluate(code, node, known)
     return code.compile()
+
+
+def _leaves(code: Code, graph: Equations, step: Int, at: Int) -> dict[Node, Any]:
+    """What a step is given, for a vector of units."""
+    arguments, known = code.arguments, dict[Node, Any]()
+    for kind, count in (("state", len(graph.after)), ("parameter", graph.parameter_planes)):
+        planes = Matrix(arguments[f"{kind}s"], arguments["width"])
+        known |= {leaf(kind, plane): planes.row(plane)[at] for plane in range(count)}
+    for kind, name, bias in (("wx", "Wx", "bx"), ("uh", "Uh", "bh")):
+        for block in range(graph.blocks if name in arguments else 0):
+            column = arguments["units"] * block + at
+            value = arguments[name][step * arguments["stride"] + column]
+            known[leaf(kind, block)] = code.builder.fadd(value, arguments[bias][column])
+    return known
+
+
+def _signals(code: Code, graph: Equations, step: Int, at: Int, known: dict[Node, Any], wanted: Container[Node]) -> None:
+    """Write the signals that are `wanted`, each forced where asked before the next one reads it."""
+    arguments = code.arguments
+    for plane, node in enumerate((graph.signals or {}).values()):
+        if node in wanted:
+            row = arguments["signals"] + (arguments["steps"] * plane + step) * arguments["width"]
+            value = Variable(code, evaluate(code, node, known))
+            with code.if_(arguments["is_forced"].int_at(plane)):
+                value.set(code.where(row[at], "==", row[at], row[at], value.get()))  # a NaN equals nothing
+            row[at] = known[node] = value.get()

@@ -9,6 +9,7 @@ from seqviz.nets.kernels.signature import Array, Signature, floats, integers, nu
 from seqviz.nets.kernels.symbolic import Equations
 
 BLOCK = 96  # tape rows whose weight gradients are summed in one product
+BIASES = {"W": "bx", "U": "bh"}
 
 Source = Literal["steps", "table"]
 """Whether `x` has a row for each step of each sequence, or one for each id."""
@@ -48,14 +49,20 @@ class Shape:
         return self.units if self.equations.cell.has_u else 0
 
     @cached_property
-    def matrices(self) -> dict[str, int]:
-        """The widths of those of W and U that the passes multiply by."""
-        return {name: width for name, width in (("W", self.inputs), ("U", self.fed_back)) if width}
+    def midway(self) -> int:
+        """The width of what V, the matrix of `Equations.midway`, multiplies."""
+        return self.units if self.equations.midway else 0
+
+    @cached_property
+    def matrices(self) -> dict[str, tuple[int, int]]:
+        """The shapes of those that the passes multiply by."""
+        shapes = {"W": (self.gates, self.inputs), "U": (self.gates, self.fed_back), "V": (self.units, self.midway)}
+        return {name: shape for name, shape in shapes.items() if shape[1]}
 
     @cached_property
     def packed(self) -> int:
         """Floats for those, in the two layouts of `packing`."""
-        return 2 * self.gates * (self.inputs + self.fed_back)
+        return 2 * sum(rows * width for rows, width in self.matrices.values())
 
     @cached_property
     def stride(self) -> int:
@@ -64,17 +71,15 @@ class Shape:
 
     @cached_property
     def tape_width(self) -> int:
-        return self.inputs + self.fed_back + len(self.equations.saved) * self.units + LINE
+        return self.inputs + self.fed_back + self.midway + len(self.equations.saved) * self.units + LINE
 
     @cached_property
     def sums(self) -> dict[str, int]:
         """The sizes of the gradients that each part adds up."""
         planes = self.equations.parameter_planes
         sizes = {"parameters": planes * self.units} if planes else {}
-        if self.inputs:
-            sizes |= {"W": self.gates * self.inputs, "bx": self.gates}
-        if self.fed_back:
-            sizes |= {"U": self.gates * self.units, "bh": self.gates}
+        for name, (rows, width) in self.matrices.items():
+            sizes |= {name: rows * width} | ({BIASES[name]: rows} if name in BIASES else {})
         return sizes
 
     @property
@@ -84,11 +89,11 @@ class Shape:
 
     def scratch(self, rows: Any) -> Any:
         """Floats for one part."""
-        carried = (1 + len(self.equations.after)) * self.units + self.inputs
-        return rows * (2 * self.stride + carried) + 2 * BLOCK * self.stride
+        carried = (1 + len(self.equations.after)) * self.units + self.inputs + self.midway
+        return rows * carried + (rows + BLOCK) * (2 * self.stride + self.midway)
 
     def packing_signature(self) -> Signature:
-        weights = {name: floats(self.gates, width) for name, width in self.matrices.items()}
+        weights = {name: floats(*shape) for name, shape in self.matrices.items()}
         return numbers("parts", "keeping") | weights | {"packed": floats(self.packed)}
 
     def forward_signature(self) -> Signature:
@@ -98,7 +103,7 @@ class Shape:
         }
         if self.hands_over:
             signature["last"] = self._states()
-        return signature | {bias: floats(self.gates) for bias in ("bx", "bh") if bias in self.sums}
+        return signature | {bias: floats(self.gates) for bias in BIASES.values() if bias in self.sums}
 
     def backward_signature(self, with_inputs: bool) -> Signature:
         signature = self._common()

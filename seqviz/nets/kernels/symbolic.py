@@ -16,6 +16,7 @@ from seqviz.nets.anatomy import ACTIVATIONS, Cell, Weights
 from seqviz.nets.kernels.graph import ZERO, Node, apply, differentiate, if_less, in_order, leaf, node
 
 UNITS = ("units",)
+MIDWAY = leaf("midway", 0)  # the value of `Equations.midway`
 MOST_PLANES = 16  # along a second axis; each is a copy of the code
 
 
@@ -29,10 +30,11 @@ class Equations:
     parameters: tuple[str, ...]  # those that are read unit by unit
     parameter_planes: int
     products: tuple[tuple[str, Node], ...]  # the cell's own matrices and what each multiplies; see `_Weights.times`
+    midway: tuple[str, Node] | None  # a square matrix and what it multiplies, if the step must compute that first
     blocks: int  # W's, and one for each of those products that has a value for every unit
     shared: int  # the values of the other products
     signals: dict[str, Node] | None  # all that the step taps, if each is one value for each unit
-    gradients: dict[Node, Node]  # of each node, from the gradients of `after`
+    gradients: dict[Node, Node]  # of each node, from those of `after` and then of what `midway` multiplies
     saved: tuple[Node, ...]  # what the backward pass needs kept from the forward pass
 
     def gradient(self, of: Node) -> Node:
@@ -40,7 +42,7 @@ class Equations:
 
 
 def equations(w: Weights) -> Equations | None:
-    """None unless the step is work on each unit alone, after one product with U or products that read no state."""
+    """None unless the step is work on each unit alone, around the products that `_Weights` allows."""
     return None if "weight_hr" in w else _derive(w.cell, w.activation, w.gate_activation)
 
 
@@ -69,7 +71,7 @@ def _trace(w: "_Weights") -> Equations:
     results = cast(Any, cell.step)(w, _leaves("wx", range(len(cell.blocks))), dict(before), tap)
     _need(all(results[name].form == symbol.form for name, symbol in before.items()))
     after = tuple(one for name in before for one in results[name].nodes)
-    gradients = differentiate(after)
+    gradients = differentiate((*after, w.midway[1]) if w.midway else after)
     of_leaves = [gradient for one, gradient in gradients.items() if not one.operands and one.operation != "constant"]
     per_unit = not w.products and all(symbol.form == (1, UNITS) for symbol in (*taps.values(), *before.values()))
     return Equations(
@@ -81,6 +83,7 @@ def _trace(w: "_Weights") -> Equations:
         parameters=tuple(w.parameters),
         parameter_planes=len(w.parameter_planes),
         products=tuple(w.products),
+        midway=w.midway,
         blocks=w.blocks,
         shared=w.shared,
         signals={name: symbol.nodes[0] for name, symbol in taps.items()} if per_unit else None,
@@ -92,7 +95,7 @@ def _trace(w: "_Weights") -> Equations:
 def _worth_saving(value: Node) -> bool:
     """Squashed values and what a step is given. All else is cheaper to compute again than to store."""
     is_gate_input = {operand.operation for operand in value.operands} == {"wx", "uh"}
-    return is_gate_input or value.operation in ("tanh", "sigmoid", "relu", "softplus", "wx", "uh", "state")
+    return is_gate_input or value.operation in ("tanh", "sigmoid", "relu", "softplus", "wx", "uh", "midway", "state")
 
 
 def _need(condition: object) -> None:
@@ -202,6 +205,7 @@ class _Weights:
     parameters: dict[str, _Symbol] = field(default_factory=dict)
     parameter_planes: list[Node] = field(default_factory=list)
     products: list[tuple[str, Node]] = field(default_factory=list)
+    midway: tuple[str, Node] | None = None
     shared: int = 0
 
     def __post_init__(self) -> None:
@@ -218,9 +222,16 @@ class _Weights:
         return _leaves("uh", range(self.blocks))
 
     def times(self, matrix: str, x: _Symbol) -> _Symbol:
-        """A product that reads only W·x is left to PyTorch, for all steps at once. The kernel gets it after W·x."""
+        """A product that reads only W·x is left to PyTorch, for all steps at once. The kernel gets it after W·x.
+
+        In a cell with a U, one product may read anything, and the kernel makes it in the middle of each step.
+        """
+        _need(x.form == (1, UNITS))
+        if self.cell.has_u:
+            _need(self.midway is None and self.axes[matrix] == ("units", "units"))
+            self.midway = matrix, x.nodes[0]
+            return _Symbol((MIDWAY,), UNITS)
         reads = [one for one in in_order(x.nodes) if not one.operands and one.operation != "constant"]
-        _need(not self.cell.has_u and x.form == (1, UNITS))
         _need(all(one in _leaves("wx", range(len(self.cell.blocks))).nodes for one in reads))
         self.products.append((matrix, x.nodes[0]))
         rows = self.axes[matrix][0]
