@@ -37,7 +37,7 @@ class Tuner(Trainer):
         self.picks_classes = data.task.metric == "accuracy"
         if self.picks_classes and not settings.epochs:  # a confident answer takes longer to turn
             self.total = max(self.total, self.per_epoch * math.ceil(CLASS_UPDATES / self.per_epoch))
-        self.original = copy.deepcopy(model.network).to(self.device)
+        self.original = copy.deepcopy(model.network).to(self.device).requires_grad_()  # so it shares the kernels
         self.weight = KEEPING * min(1, FEW / len(data.train))
         invented = data.task.invent(model.network, data.train, np.random.default_rng(settings.seed))
         order = np.random.default_rng(0).permutation(len(invented))
