@@ -9,6 +9,7 @@ import pandas as pd
 
 from seqviz.errors import Spec
 
+OPENING = 12  # words
 Progress = Callable[[str, float], None]
 """Told what is being done and how far along it is, from 0 to 1."""
 
@@ -70,8 +71,9 @@ def hold_out(rows: pd.DataFrame, share: float, by: str | None = "label") -> tupl
     The split does not follow the training seed, so that runs can be compared.
     """
     key = text_keys(rows["text"])
-    distinct = rows.assign(key=key).drop_duplicates("key").sample(frac=1, random_state=0)
-    classes = distinct.groupby(distinct[by] if by else np.zeros(len(distinct)))["key"]
+    labels = pd.DataFrame({"key": key, "class": rows[by] if by else 0})
+    distinct = labels.drop_duplicates("key").sample(frac=1, random_state=0)
+    classes = distinct.groupby("class")["key"]
     sizes = classes.transform("size")
     held = key.isin(distinct["key"][classes.cumcount() < (sizes * share).round().clip(lower=1).clip(upper=sizes - 1)])
     return rows[~held].reset_index(drop=True), rows[held].reset_index(drop=True)
@@ -79,5 +81,9 @@ def hold_out(rows: pd.DataFrame, share: float, by: str | None = "label") -> tupl
 
 def text_keys(texts: pd.Series) -> pd.Series:
     """A number for each text, shared by texts that differ only in case or spacing."""
-    plain = pd.Series([" ".join(text.lower().replace("<br />", " ").split()) for text in texts.tolist()], dtype=object)
+    lowered = [text.lower().replace("<br />", " ") for text in texts.tolist()]
+    # Most texts differ from all others in their first words, and the rest of those need not be read.
+    plain = pd.Series([" ".join(text.split(maxsplit=OPENING)[:OPENING]) for text in lowered], dtype=object)
+    alike = np.flatnonzero(plain.duplicated(keep=False))
+    plain.iloc[alike] = [" ".join(lowered[at].split()) for at in alike]
     return pd.Series(plain.factorize()[0], texts.index)

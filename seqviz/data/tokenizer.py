@@ -1,21 +1,19 @@
 """Text to ids: words, subwords or characters."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import regex
 from pydantic import model_validator
 
+from seqviz.data.bulk_words import words_of
 from seqviz.data.rules import Rules
-from seqviz.data.words import PLAIN, WORD, well_formed, with_unspaced, without_html_breaks
+from seqviz.data.words import PLAIN, WORD, spelling, well_formed, with_unspaced, without_html_breaks
 from seqviz.errors import InputError, Spec
 from seqviz.questions import Ambiguous
 
@@ -31,32 +29,6 @@ class Token(NamedTuple):
     id: int
     end: int  # where it ends in the text
     known: bool
-
-
-def spelling(word: str) -> str:
-    """The form under which a word is looked up."""
-    if not word.isascii() or "`" in word:
-        word = unicodedata.normalize("NFKC", word.translate(PLAIN))
-    word = word.lower()
-    return "n't" if word == "nt" else word
-
-
-@lru_cache(maxsize=1)  # the training texts are asked for twice in a row: to count their words, then to encode them
-def _all_words(texts: tuple[str, ...], pattern: regex.Pattern[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The distinct words, the number of each word of all the texts among them, and where each text ends.
-
-    Arrow finds the runs of non-space characters, and the pattern reads each distinct run only once, one to a line.
-    """
-    runs = pc.utf8_split_whitespace(pa.array(texts, pa.large_string()))
-    coded = runs.flatten().dictionary_encode()
-    word_or_end = regex.compile(rf"\n|{pattern.pattern}", pattern.flags)
-    typed = pa.array(word_or_end.findall("\n".join([*coded.dictionary.to_pylist(), ""])), pa.large_string())
-    at_end = pc.equal(typed, "\n").to_numpy(zero_copy_only=False)
-    spelled, numbers = typed.filter(~at_end).dictionary_encode(), dict[str, int]()
-    number = [numbers.setdefault(spelling(word), len(numbers)) for word in spelled.dictionary.to_pylist()]
-    ends = np.append(0, np.cumsum(~at_end)[at_end])
-    pieces = pa.LargeListArray.from_arrays(ends, pa.array(number, pa.int32()).take(spelled.indices)).take(coded.indices)
-    return list(numbers), pieces.flatten().to_numpy(), pieces.offsets.to_numpy()[runs.offsets.to_numpy()[1:]]
 
 
 def framed(tokens: list[Token], rules: Rules) -> list[Token]:
@@ -98,16 +70,13 @@ class Tokenizer(Spec):
         """Learn the `size` commonest tokens. Id 0 is the unknown token, and `specials` follow it."""
         reserved = [UNKNOWN, *specials]
         empty = cls(kind=kind, vocabulary=(), html_breaks=kind != "character", unspaced=kind == "word")
-        cleaned = tuple(map(empty.clean, texts))
         if kind == "subword":
-            return empty._fit_subwords(cleaned, size, reserved)
-        counts: Counter[str] = Counter()
+            return empty._fit_subwords(list(map(empty.clean, texts)), size, reserved)
         if kind == "character":
-            counts.update(chain.from_iterable(cleaned))
+            counts = dict(Counter(chain.from_iterable(map(empty.clean, texts))))
         else:
-            distinct, numbers, _ = _all_words(cleaned, empty.pattern)
-            counts.update(dict(zip(distinct, np.bincount(numbers, minlength=len(distinct)).tolist(), strict=True)))
-        common = sorted(counts, key=lambda token: (-counts[token], token))
+            counts = words_of(tuple(texts), empty.pattern, empty.html_breaks).counts()
+        common = sorted(sorted(counts), key=counts.__getitem__, reverse=True)  # ties stay in alphabetical order
         return empty.replace(vocabulary=(*reserved, *common[: size - len(reserved)]))
 
     def _fit_subwords(self, texts: Sequence[str], size: int, reserved: list[str]) -> "Tokenizer":
@@ -201,13 +170,13 @@ class Tokenizer(Spec):
         """The ids that `split` gives, for many texts at once."""
         if self.rules:
             return [np.array([token.id for token in self.split(text)], np.int32) for text in texts]
-        cleaned = tuple(map(self.clean, texts))
+        if self.kind == "word":
+            words = words_of(tuple(texts), self.pattern, self.html_breaks)
+            return list(words.encoded(np.fromiter(map(self._id, words.spellings), np.int32)))
+        cleaned = list(map(self.clean, texts))
         if self.kind == "subword":
-            return [np.array(encoding.ids, np.int32) for encoding in self._library.encode_batch_fast(list(cleaned))]
-        if self.kind == "character":
-            return [np.fromiter(map(self._id, text), np.int32) for text in cleaned]
-        distinct, numbers, ends = _all_words(cleaned, self.pattern)
-        return np.split(np.fromiter(map(self._id, distinct), np.int32)[numbers], ends)[:-1]
+            return [np.array(encoding.ids, np.int32) for encoding in self._library.encode_batch_fast(cleaned)]
+        return [np.fromiter(map(self._id, text), np.int32) for text in cleaned]
 
     def _id(self, token: str) -> int:
         index = self.ids.get(token, self.unknown)

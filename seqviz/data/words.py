@@ -1,6 +1,7 @@
 """The patterns that find the words of a text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import regex
@@ -32,6 +33,14 @@ def with_unspaced(pattern: regex.Pattern[str], vocabulary: Iterable[str] = ()) -
     longest = f"(?=[{UNSPACED}])(?:{'|'.join(reversed(compounds))})|" if compounds else ""
     spaced = pattern.pattern.replace(r"\w", rf"[^\W{UNSPACED}]")
     return regex.compile(f"{longest}{_CLUSTER}|{spaced}", pattern.flags)
+
+
+def spelling(word: str) -> str:
+    """The form under which a word is looked up."""
+    if not word.isascii() or "`" in word:
+        word = unicodedata.normalize("NFKC", word.translate(PLAIN))
+    word = word.lower()
+    return "n't" if word == "nt" else word
 
 
 def well_formed(text: str) -> str:

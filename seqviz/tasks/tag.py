@@ -17,7 +17,8 @@ from seqviz.data.conll import as_sentences, has_sentences_and_tags, has_word_lin
 from seqviz.data.corpus import Corpus, split, text_keys
 from seqviz.data.layout import Sheet
 from seqviz.data.tables import decode, from_frame
-from seqviz.data.tokenizer import UNKNOWN, Tokenizer, spelling
+from seqviz.data.tokenizer import UNKNOWN, Tokenizer
+from seqviz.data.words import spelling
 from seqviz.errors import InputError, Spec
 from seqviz.nets.architecture import Architecture, Embedding
 from seqviz.nets.network import Batch, Network

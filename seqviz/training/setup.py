@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 
 from seqviz.data.batching import Examples
@@ -82,9 +83,10 @@ def prepare(corpus: Corpus, settings: Settings, task: Task | None = None) -> Pre
 
 
 def _digest(rows: pd.DataFrame) -> str:
+    """Of the values alone, however they lie in memory."""
     digest = hashlib.sha256()
-    for name in rows:
-        digest.update("\0".join(map(str, rows[name].tolist())).encode())
+    for batch in pa.Table.from_pandas(rows, preserve_index=False).combine_chunks().to_batches():
+        digest.update(batch.serialize())
     return digest.hexdigest()
 
 

@@ -1,5 +1,6 @@
 import json
 import random
+from collections import Counter
 
 import pandas as pd
 import pytest
@@ -7,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seqviz
-from seqviz.data.tokenizer import Tokenizer, spelling
+from seqviz.data import bulk_words
+from seqviz.data.tokenizer import Tokenizer
+from seqviz.data.words import spelling
 
 TEXTS = ["I didn't like the film, it's not wonderful.", "A wonderful film; we cannot wait!"] * 3
 AWKWARD = [*"didnt' ’.\n\u0301\x1c好ーเก้า\ud83d", "<br />"]
@@ -32,6 +35,18 @@ def test_one_text_and_many_get_the_same_ids(kind, text):
     tokenizer = Tokenizer.fit(TEXTS, kind, 60)
     texts = [text, "", f"we {text}"]
     assert [[token.id for token in tokenizer.split(one)] for one in texts] == list(map(list, tokenizer.encode(texts)))
+
+
+def test_texts_in_several_batches_are_counted_and_encoded_as_one_by_one(monkeypatch):
+    monkeypatch.setattr(bulk_words, "BATCH", 7)
+    rng, pieces = random.Random(0), [*AWKWARD, *map(chr, range(128)), *" " * 20, "CAN", "not", "N`T", "'ll", "..."]
+    texts = [""] * 8 + ["".join(rng.choices(pieces, k=rng.randrange(30))) for _ in range(300)]
+    tokenizer = Tokenizer.fit(texts, "word", 200)
+    tokens = [tokenizer.split(text) for text in texts]
+    counts = Counter(spelling(token.text) for text in tokens for token in text)
+    assert list(tokenizer.vocabulary[1:]) == sorted(counts, key=lambda word: (-counts[word], word))[:199]
+    assert [ids.tolist() for ids in tokenizer.encode(texts)] == [[token.id for token in text] for text in tokens]
+    assert tokenizer.encode([]) == []
 
 
 @pytest.mark.parametrize("kind", ["word", "subword", "character"])

@@ -7,7 +7,9 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from seqviz.data.corpora import Source, Splits
 from seqviz.data.corpora.reviews import SAMPLES
@@ -20,18 +22,24 @@ _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "``": '"', "''": '"', "--": "-"}
 
 def read_imdb(path: Path) -> Splits:
     """A fifth of the training reviews is the validation set."""
-    rows = []
-    for name, content in _members(path):
-        if match := _REVIEW.fullmatch(name):
-            rows.append((name, match[1], content.decode(), "positive" if match[2] == "pos" else "negative"))
-    if not rows:
+    reviews = {name: content for name, content in _members(path) if _REVIEW.fullmatch(name)}
+    if not reviews:
         raise ValueError("it holds no reviews")
-    rows.sort()
-    train, test = (
-        pd.DataFrame([row[2:] for row in rows if row[1] == part], columns=["text", "label"])
-        for part in ("train", "test")
-    )
-    return *hold_out(train, 0.2), test
+
+    def part(folder: str) -> pd.DataFrame:
+        names = sorted(name for name in reviews if name.startswith(f"aclImdb/{folder}/"))
+        labels = ["positive" if "/pos/" in name else "negative" for name in names]
+        return pd.DataFrame({"text": _decoded([reviews.pop(name) for name in names]), "label": labels})
+
+    return *hold_out(part("train"), 0.2), part("test")
+
+
+def _decoded(contents: list[bytes]) -> pd.Series:
+    """UTF-8 as a column of text, with one copy."""
+    offsets = np.cumsum([0, *map(len, contents)], dtype=np.int64)
+    texts = pa.LargeStringArray.from_buffers(len(contents), pa.py_buffer(offsets), pa.py_buffer(b"".join(contents)))
+    texts.validate(full=True)
+    return texts.to_pandas()
 
 
 def _members(path: Path) -> Iterator[tuple[str, bytes]]:
