@@ -1,16 +1,20 @@
-"""Every training setting, declared once. The pages, the command line and the model file all read this."""
+"""Every training setting, declared once. The pages, the command line and the model file all read this.
 
-from typing import Annotated, Any, Literal, Self
+Importing it loads no PyTorch, so that a command's help comes at once.
+"""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from seqviz.errors import Spec
-from seqviz.nets.architecture import CellName, Direction, Layer
-from seqviz.nets.cells import CELLS
-from seqviz.nets.initialise import GateBias
+from seqviz.errors import Spec, lookup
+from seqviz.nets.names import TRAINABLE, GateBias
+
+if TYPE_CHECKING:
+    from seqviz.nets.anatomy import Cell
+    from seqviz.nets.architecture import Direction, Layer
 
 Units = Annotated[int, Field(ge=1, le=2048)]
-TRAINABLE = [name for name, cell in CELLS.items() if cell.trainable]
 TEXT = frozenset({"tokens", "vocabulary", "embedding", "vectors", "token_dropout"})
 """The settings that matter only where the input is text."""
 SPECIAL = frozenset({"attention", "horizon", "window", "skip", "pooling", "input_noise"})
@@ -22,8 +26,14 @@ def _setting(default: Any, group: str, title: str, description: str, **limits: A
     return Field(default, title=title, description=description, json_schema_extra=extra, **limits)
 
 
+def _cell(name: str) -> "Cell":
+    from seqviz.nets.cells import CELLS
+
+    return lookup(CELLS, name.lower(), "cell")
+
+
 class Settings(Spec):
-    cell: CellName = _setting("lstm", "Network", "Cell", "The kind of recurrent cell.", enum=TRAINABLE)
+    cell: str = _setting("lstm", "Network", "Cell", "The kind of recurrent cell.", enum=TRAINABLE)
     hidden: Units | tuple[Units, ...] = _setting(
         32, "Network", "Units", "Units in each layer, or one size for each layer: 64, 32."
     )
@@ -87,6 +97,11 @@ class Settings(Spec):
         "auto: CUDA for a large network, else the CPU. cuda-graphs and mps are experimental.",
     )
 
+    @field_validator("cell")
+    @classmethod
+    def _known_cell(cls, name: str) -> str:
+        return _cell(name).name
+
     @field_validator("hidden", mode="before")
     @classmethod
     def _typed_sizes(cls, value: Any) -> Any:
@@ -102,17 +117,19 @@ class Settings(Spec):
 
     @model_validator(mode="after")
     def _suits_the_cell(self) -> Self:
-        cell = CELLS[self.cell]
+        cell = _cell(self.cell)
         if self.activation != "tanh" and self.activation not in cell.activations:
-            takers = ", ".join(name for name in TRAINABLE if self.activation in CELLS[name].activations)
+            takers = ", ".join(name for name in TRAINABLE if self.activation in _cell(name).activations)
             raise ValueError(f"{cell.title} cells cannot use the activation {self.activation}. These can: {takers}.")
         if self.recurrent_dropout and not cell.has_u:
             raise ValueError(f"Recurrent dropout acts on U·h, and {cell.title} cells have no U. Set it to 0.")
         return self
 
     @property
-    def stack(self) -> tuple[Layer, ...]:
+    def stack(self) -> tuple["Layer", ...]:
         """The recurrent layers that these settings describe."""
+        from seqviz.nets.architecture import Layer
+
         sizes = self.hidden if isinstance(self.hidden, tuple) else (self.hidden,) * self.layers
         directions: tuple[Direction, ...] = ("forward", "backward") if self.bidirectional else ("forward",)
         return tuple(Layer(cell=self.cell, units=n, directions=directions, activation=self.activation) for n in sizes)

@@ -8,18 +8,13 @@ import typer
 import seqviz
 from seqviz.cli import app
 from seqviz.cli.options import ModelName, specified, with_options
-from seqviz.errors import InputError, Spec
+from seqviz.errors import InputError
+from seqviz.formats.foreign.corrections import Corrections
 from seqviz.outputs import checked_output
 
 
-def _corrections() -> list[type[Spec]]:
-    from seqviz.formats.foreign.corrections import Corrections
-
-    return [Corrections]
-
-
 @app.command("import")
-@with_options(_corrections)
+@with_options(Corrections)
 def import_(
     file: Annotated[Path, typer.Argument(help="A PyTorch, safetensors, Keras or ONNX file.")],
     vocabulary: Annotated[Path | None, typer.Option(help="The model's tokens: text, JSON or a pickle.")] = None,

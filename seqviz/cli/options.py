@@ -1,13 +1,12 @@
 """What the commands share: options made from a declaration, and progress."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from seqviz.disk_cache import cached
 from seqviz.errors import InputError, Spec
 from seqviz.fields import controls
 
@@ -15,23 +14,19 @@ if TYPE_CHECKING:
     from seqviz.data.corpus import Progress
 
 Command = TypeVar("Command", bound=Callable[..., None])
-Declare = Callable[[], Iterable[type[Spec]]]
 DataName = Annotated[str, typer.Argument(help="A corpus such as imdb or recall, or a file.", metavar="DATA")]
 ModelName = Annotated[str, typer.Argument(help="A bundled or saved model, or a model file.", metavar="MODEL")]
 TaskName = Annotated[str | None, typer.Option(help="What to learn from a file, if that cannot be told from it.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="ROLE=NAME, as in --column label=stars.")]
 _TYPES = {"boolean": bool, "integer": int, "number": float}
-_declarations: dict[Callable[..., None], tuple[Declare, tuple[str, ...]]] = {}
+_declarations: dict[Callable[..., None], tuple[tuple[type[Spec], ...], tuple[str, ...]]] = {}
 
 
-def with_options(declare: Declare, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Give a command that takes `**chosen` one option for each field of the classes that `declare` returns.
-
-    An option that is left out is None. `declare` imports those classes itself, since they need PyTorch.
-    """
+def with_options(*declared: type[Spec], without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command that takes `**chosen` one option for each field of these classes. One left out is None."""
 
     def decorate(command: Command) -> Command:
-        _declarations[command] = declare, without
+        _declarations[command] = declared, without
         _set_parameters(command, [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD])
         return command
 
@@ -39,11 +34,11 @@ def with_options(declare: Declare, without: tuple[str, ...] = ()) -> Callable[[C
 
 
 def add_options(command: Callable[..., None]) -> None:
-    """Make the options of the command that is about to run. They are kept on disk, so that its help comes at once."""
+    """Make the options of the command that is about to run."""
     if command not in _declarations:
         return
-    declare, without = _declarations.pop(command)
-    fields = cached(("options", command.__name__), lambda: {c.name: c for spec in declare() for c in controls(spec)})
+    declared, without = _declarations.pop(command)
+    fields = {control.name: control for spec in declared for control in controls(spec)}
     parameters = list(inspect.signature(command).parameters.values())
     for name, control in fields.items():
         if name not in without:

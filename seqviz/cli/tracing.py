@@ -6,23 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import seqviz
+from seqviz import trace_options
 from seqviz.cli import app
 from seqviz.cli.options import ModelName, specified, with_options
 from seqviz.outputs import checked_output
 
 if TYPE_CHECKING:
-    from seqviz.errors import Spec
     from seqviz.tracing.trace import Trace
 
 
-def _task_options() -> "list[type[Spec]]":
-    from seqviz.tasks import tasks
-
-    return [task.Options for task in tasks().values()]
-
-
 @app.command()
-@with_options(_task_options)
+@with_options(*trace_options.ALL)
 def trace(
     model: ModelName,
     text: Annotated[str, typer.Argument(help="The input: text, token ids or numbers.")],

@@ -10,8 +10,8 @@ import seqviz
 from seqviz import paths
 from seqviz.cli import app
 from seqviz.cli.options import Columns, DataName, ModelName, TaskName, pairs, progress_bar, specified, with_options
-from seqviz.errors import Spec
 from seqviz.outputs import checked_output
+from seqviz.settings import Settings
 from seqviz.training.presets import PRESETS
 
 if TYPE_CHECKING:
@@ -21,14 +21,8 @@ SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook tha
 Header = Annotated[bool | None, typer.Option(help="Whether a file's first row names its columns, if that is unclear.")]
 
 
-def _settings() -> list[type[Spec]]:
-    from seqviz.settings import Settings
-
-    return [Settings]
-
-
 @app.command()
-@with_options(_settings)
+@with_options(Settings)
 def train(
     data: Annotated[str | None, typer.Argument(help="A corpus such as imdb or recall, or a file.")] = None,
     preset: Annotated[str | None, typer.Option(help=f"One of: {', '.join(PRESETS)}.")] = None,
@@ -69,7 +63,7 @@ def evaluate(
 
 
 @app.command()
-@with_options(_settings, without=("cell", "seed"))
+@with_options(Settings, without=("cell", "seed"))
 def compare(
     data: Annotated[list[str], typer.Argument(help="One or more corpora or files.")],
     cells: Annotated[str, typer.Option(help="With commas between.")] = "rnn,gru,lstm",

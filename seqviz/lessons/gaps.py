@@ -12,7 +12,7 @@ from seqviz.data.corpora import puzzles
 from seqviz.data.corpus import Corpus, split
 from seqviz.lessons.quick import trainer_for
 from seqviz.nets.cells import CELLS
-from seqviz.nets.initialise import GateBias
+from seqviz.nets.names import GateBias
 from seqviz.training.loop import Trainer
 
 CONTENDERS = ("rnn", "gru", "lstm")

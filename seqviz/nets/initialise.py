@@ -1,14 +1,13 @@
 """Starting weights."""
 
 from itertools import chain
-from typing import Literal
 
 import torch
 
 from seqviz.nets.anatomy import Share, Weights
+from seqviz.nets.names import GateBias
 from seqviz.nets.network import Network
 
-GateBias = Literal["default", "forget-one", "chrono"]
 EMBEDDING_SPREAD = 0.1
 SPANS = {"default": 2.0, "forget-one": 3.7}  # 1 / (1 − σ(bias)): how many steps a memory lasts at a bias of 0 and 1
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 from torch import Tensor
 
 from seqviz.data.batching import Examples
@@ -25,23 +24,12 @@ from seqviz.tasks import rehearsal
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import Role, wordiest
 from seqviz.tasks.reading import Reading, Readout, read
-from seqviz.tasks.writing import PREVIEW_TEMPERATURES, Sampler, Sampling, Writer, write
+from seqviz.tasks.writing import PREVIEW_TEMPERATURES, Sampler, Writer, write
+from seqviz.trace_options import SHORT_TEXT, Continuation
 
 SCORED_WINDOW = 256
 """Held-out text is read in windows of this many tokens, each from a zero state."""
 MIN_CHARACTERS = 500  # of a person's file
-SHORT_TEXT = 60  # the tokens that `predict` and `preview` write
-
-
-class Continuation(Sampling):
-    length: int = Field(
-        default=0,
-        title="Length",
-        description="How many tokens to write after the prompt; 0 only reads it.",
-        ge=0,
-        le=2000,
-        json_schema_extra={"suggested": SHORT_TEXT},
-    )
 
 
 class Generate(Writer):

@@ -20,7 +20,8 @@ from seqviz.tasks import rehearsal
 from seqviz.tasks.base import Rerun
 from seqviz.tasks.columns import MIN_EXAMPLES, Role, complete, nth_of_two, repeats
 from seqviz.tasks.reading import Reading, Readout, check_text
-from seqviz.tasks.writing import END, PREVIEW_TEMPERATURES, Sampler, Sampling, Writer, write
+from seqviz.tasks.writing import END, PREVIEW_TEMPERATURES, Sampler, Writer, write
+from seqviz.trace_options import Sampling
 
 MAX_LETTERS = 40
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from seqviz.data.channels import calendar_for, is_free_text, why_unusable
 from seqviz.data.clock import Clock, step_labels
@@ -34,15 +33,10 @@ from seqviz.tasks.numeric import SAMPLE_VALUES, NumericTask, Selection, left_out
 from seqviz.tasks.reading import MAX_STEPS, Reading, read_steps
 from seqviz.tasks.series_columns import ROLES, find_keys, find_series_columns, find_time
 from seqviz.tasks.signal_columns import looks_like_signals
+from seqviz.trace_options import ForecastOptions
 
 MIN_ROWS = 50
 EMPTY_ENDS = "no value, at the start or the end"
-
-
-class ForecastOptions(Spec):
-    hold_back: int = Field(
-        0, ge=0, le=1_000, title="Hold back", description="The last rows are not read, but shown as what happened."
-    )
 
 
 class SeriesTask(NumericTask):

@@ -16,9 +16,10 @@ from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
 from seqviz.tasks import rehearsal
 from seqviz.tasks.base import Rerun
-from seqviz.tasks.generate import Continuation, Generate
+from seqviz.tasks.generate import Generate
 from seqviz.tasks.reading import Reading, Readout
 from seqviz.tasks.writing import Sampler
+from seqviz.trace_options import Continuation
 
 STRIDE = 3  # between the windows of one epoch
 

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 import regex
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from seqviz.data.words import UNSPACED
-from seqviz.errors import Spec
 from seqviz.nets.network import Batch, Network
 from seqviz.settings import Settings
 from seqviz.tasks.reading import Reading, Readout, check_length, likeliest
 from seqviz.tasks.scores import frequency_losses
 from seqviz.tasks.stepwise import Answers, Stepwise
+from seqviz.trace_options import Sampling
 
 END = "<end>"
 MOST_UNKNOWN = 0.2  # a larger share of unknown tokens is pointed out
@@ -29,20 +28,6 @@ _NEEDLESS_SPACE = regex.compile(
     r" (?=[.,;:!?)%]|n't\b|'(?:s|re|ve|ll|d|m)\b|['-] \w)|(?<=[($]) |(?<= ['-]) "
     rf"|(?<=[{UNSPACED}]) (?=[{UNSPACED}])"
 )
-
-
-class Sampling(Spec):
-    temperature: float = Field(
-        default=0.8,
-        title="Temperature",
-        description="0 always takes the likeliest token; higher is wilder.",
-        ge=0,
-        le=3,
-    )
-    top_k: int = Field(
-        default=0, title="Top k", description="Choose among only this many tokens; 0 for all.", ge=0, le=1000
-    )
-    seed: int = Field(default=0, title="Seed", description="The same seed gives the same text.", ge=0, le=2**31 - 1)
 
 
 class Sampler:

@@ -6,6 +6,12 @@ import sys
 
 import pytest
 
+from seqviz import trace_options
+from seqviz.fields import controls
+from seqviz.nets.cells import CELLS
+from seqviz.nets.names import TRAINABLE
+from seqviz.tasks import tasks
+
 SCRIPT = """
 import atexit, sys
 from seqviz import cli
@@ -23,11 +29,26 @@ def run(*words, **variables):
     return done.stdout.decode().splitlines(), done.stderr.decode()
 
 
-def test_help_and_a_mistyped_option_load_nothing_heavy(tmp_path):
-    printed, _ = run("--help", SEQVIZ_CACHE=str(tmp_path))
+def test_help_loads_nothing_heavy():
+    printed, _ = run("--help")
     assert printed[-1] == "loaded:" and any("compare" in line for line in printed)
-    first, again = (run("train", "--hiden", "3", SEQVIZ_CACHE=str(tmp_path)) for _ in range(2))
-    assert again == (["loaded:"], first[1]) and "--hidden" in first[1]
+    printed, _ = run("train", "--help")
+    assert printed[-1] == "loaded:" and any("mamba" in line for line in printed)
+
+
+@pytest.mark.parametrize(
+    ("command", "typed", "meant"),
+    [("train", "--hiden", "--hidden"), ("trace", "--temprature", "--temperature"), ("import", "--lables", "--labels")],
+)
+def test_a_mistyped_option_loads_nothing_heavy_even_the_first_time(command, typed, meant, tmp_path):
+    printed, error = run(command, typed, "3", SEQVIZ_CACHE=str(tmp_path))
+    assert printed == ["loaded:"] and meant in error
+
+
+def test_what_help_offers_is_every_trainable_cell_and_every_option_of_a_task():
+    assert [name for name, cell in CELLS.items() if cell.trainable] == TRAINABLE
+    offered = {control for declared in trace_options.ALL for control in controls(declared)}
+    assert offered == {control for task in tasks().values() for control in controls(task.Options)}
 
 
 @pytest.mark.platform

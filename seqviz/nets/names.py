@@ -1,0 +1,8 @@
+"""The names that settings choose among. They stand apart so that a command's help need not load PyTorch."""
+
+from typing import Literal
+
+TRAINABLE = ["rnn", "gru", "lstm", "single-gate", "peephole", "output-peephole", "mingru", "slstm", "mamba"]
+"""The trainable cells of `CELLS`."""
+
+GateBias = Literal["default", "forget-one", "chrono"]
