@@ -11,6 +11,7 @@ from seqviz.cli.options import ModelName, specified, with_options
 from seqviz.errors import InputError
 from seqviz.formats.foreign.corrections import Corrections
 from seqviz.outputs import checked_output
+from seqviz.runs.lifetime import preload
 
 
 @app.command("import")
@@ -28,6 +29,7 @@ def import_(
     **corrections: Any,
 ) -> None:
     """Add a model that was trained elsewhere. What its file leaves open is asked, or found from examples."""
+    preload()
     from seqviz.questions import Ambiguous
     from seqviz.runs.workspace import Workspace
     from seqviz.tasks.bare import open_questions
@@ -56,5 +58,6 @@ def export(
 ) -> None:
     """Write a model for use without seqviz."""
     output = checked_output(output, "export", [model])
+    preload()
     seqviz.load(model).export(output)
     print(f"Saved to {output}.")

@@ -10,6 +10,7 @@ from seqviz import trace_options
 from seqviz.cli import app
 from seqviz.cli.options import ModelName, specified, with_options
 from seqviz.outputs import checked_output
+from seqviz.runs.lifetime import preload
 
 if TYPE_CHECKING:
     from seqviz.tracing.trace import Trace
@@ -32,6 +33,7 @@ def trace(
 ) -> None:
     """Read one input, and print each step's mean gates and prediction."""
     output = output and checked_output(output, "trace", [model])
+    preload()
     traced = seqviz.trace(model, text, **specified(options))
     if output:
         traced.save(output)

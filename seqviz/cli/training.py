@@ -11,6 +11,7 @@ from seqviz import paths
 from seqviz.cli import app
 from seqviz.cli.options import Columns, DataName, ModelName, TaskName, pairs, progress_bar, specified, with_options
 from seqviz.outputs import checked_output
+from seqviz.runs.lifetime import preload
 from seqviz.settings import Settings
 from seqviz.training.presets import PRESETS
 
@@ -35,6 +36,7 @@ def train(
     **chosen: Any,
 ) -> None:
     """Train a model and add it to your list. Settings that are left out suit the data."""
+    preload()
     from seqviz.runs.workspace import Workspace
 
     output = output and checked_output(output, "model", [data])
@@ -55,6 +57,7 @@ def evaluate(
     model: ModelName, data: DataName, columns: Columns = None, sheet: SheetName = None, header: Header = None
 ) -> None:
     """Score a model on a corpus's test part, or on every row of a file."""
+    preload()
     loaded = seqviz.load(model)
     with progress_bar() as progress:
         scores = seqviz.evaluate(loaded, data, columns=pairs(columns), sheet=sheet, header=header, progress=progress)
@@ -80,6 +83,7 @@ def compare(
 ) -> None:
     """Race cells on the same batches over several seeds."""
     output = output and checked_output(output, "comparison", data)
+    preload()
     reading = {"task": task, "columns": pairs(columns), "sheet": sheet, "header": header}
     options = specified(chosen | reading | {"match": match, "cluster": cluster})
     swept = {name.replace("-", "_"): values.split(",") for name, values in pairs(vary).items()}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from seqviz.cli import app
+from seqviz.runs.lifetime import preload
 
 if TYPE_CHECKING:
     from seqviz.runs.inventory import Item
@@ -19,6 +20,7 @@ Kind = Annotated[
 @app.command("list")
 def list_() -> None:
     """List your models, runs and data sets."""
+    preload()
     from seqviz.runs.inventory import inventory
     from seqviz.runs.workspace import Workspace
 
@@ -51,6 +53,7 @@ def delete(
 
 
 def _find(which: str, kind: str | None) -> "Item":
+    preload()
     from seqviz.runs.inventory import find
     from seqviz.runs.workspace import Workspace
 

@@ -1,5 +1,7 @@
-"""When seqviz's processes end. This loads nothing heavy, so that it holds from a process's first moment."""
+"""How seqviz's own processes start and end. It loads nothing heavy, so that it holds from their first moment."""
 
+import gc
+import importlib
 import os
 import signal
 import socket
@@ -10,6 +12,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 GRACE = 1.5  # seconds that a command has to clean up after Ctrl+C
+
+
+def preload(module: str = "seqviz.model") -> None:
+    """Import `module`, and keep all that exists by then from the garbage collector. Not for a person's own process.
+
+    PyTorch and pandas leave objects that never die. Searching them while they load, later and again at the exit
+    would take half a second.
+    """
+    if module not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(module)
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 def end_with(parent: int) -> None:

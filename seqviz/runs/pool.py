@@ -22,7 +22,7 @@ Job = tuple[Run, ...]
 # In this order, so that a worker gives way and can be ended while it is still loading PyTorch.
 _WORKER = (
     "from seqviz.runs import lifetime; lifetime.end_with({server}); lifetime.give_way(); "
-    "from seqviz.runs.worker import main; main()"
+    "lifetime.preload('seqviz.runs.worker'); from seqviz.runs.worker import main; main()"
 )
 
 
