@@ -9,7 +9,8 @@ import torch
 from seqviz.data.batching import Examples
 from seqviz.data.corpus import Corpus
 from seqviz.model import Model, bundled
-from seqviz.training.baseline import token_classifier
+from seqviz.tasks.scores import macro_f1
+from seqviz.training.baseline import by_logistic_regression, by_token_counts
 
 LENDER = "sentiment-lstm"
 MOST_ROWS = 5_000  # with more, a model learns good vectors of its own
@@ -43,15 +44,25 @@ def with_vectors_if_better(corpus: Corpus) -> Corpus:
 @torch.no_grad()
 def _cross_validated(lender: Model, texts: list[np.ndarray], rows: pd.DataFrame) -> tuple[float, float]:
     """The macro F1 of a linear classifier on the lender's final states, and of one on token counts."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import StratifiedKFold, cross_val_score
-
     examples = Examples.of(texts)
     plan = list(examples.by_length())
-    states = torch.cat([lender.network.features(batch) for batch in examples.batches(plan)]).numpy()
+    states = torch.cat([lender.network.features(batch) for batch in examples.batches(plan)]).double().numpy()
     order = np.concatenate(plan)
-    scoring = {"scoring": "f1_macro", "cv": StratifiedKFold(FOLDS, shuffle=True, random_state=0)}
-    labels = rows["label"].to_numpy(object)[order]
-    by_state = cross_val_score(LogisticRegression(class_weight="balanced", max_iter=300), states, labels, **scoring)
-    by_count = cross_val_score(token_classifier("balanced"), [texts[at].tolist() for at in order], labels, **scoring)
-    return float(by_state.mean()), float(by_count.mean())
+    labels, _ = rows["label"].iloc[order].factorize()
+    folds, scores = _stratified_folds(labels), []
+    for fold in range(FOLDS):
+        train, test = folds != fold, folds == fold
+        train_texts, test_texts = ([texts[at] for at in order[part]] for part in (train, test))
+        by_state = by_logistic_regression(states[train], labels[train], states[test], balanced=True)
+        by_count = by_token_counts(train_texts, labels[train], test_texts, balanced=True)
+        scores.append((macro_f1(labels[test], by_state), macro_f1(labels[test], by_count)))
+    state_f1, count_f1 = np.mean(scores, axis=0).tolist()
+    return state_f1, count_f1
+
+
+def _stratified_folds(labels: np.ndarray) -> np.ndarray:
+    """A fold for each row. Each class is dealt out evenly, at random."""
+    folds, dealt, rng = np.empty_like(labels), np.arange(len(labels)) % FOLDS, np.random.RandomState(0)
+    for label, hand in enumerate(np.split(dealt, np.bincount(labels).cumsum()[:-1])):
+        folds[labels == label] = rng.permutation(np.sort(hand))
+    return folds
