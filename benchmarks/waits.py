@@ -1,6 +1,7 @@
 """How long a person waits: for the app to start, for each page, and for each command on small and large inputs."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,10 @@ def progress(message, done):
     if message.startswith("Training"):
         sys.exit(print(time.perf_counter() - began))
 began = None
+if sys.argv[1:]:
+    import contextlib, seqviz.cli.training
+    seqviz.cli.training.progress_bar = lambda: contextlib.nullcontext(progress)
+    seqviz.cli.main()
 seqviz.train("imdb", progress=progress)
 """
 
@@ -97,11 +102,13 @@ def commands(home: Path) -> None:
     environment = os.environ | {"SEQVIZ_HOME": str(home), "SEQVIZ_CACHE": str(home / "cache")}
     run = partial(subprocess.run, env=environment, check=True, capture_output=True, text=True, cwd=home)
     source("imdb").downloads[0].fetch(paths.data())
-    heading("From `seqviz train imdb` to the first update", "Seconds", "Of which data work")
-    for when in ("From the archive", "Later"):
-        began = time.perf_counter()
-        data_work = float(run([sys.executable, "-c", _FIRST_UPDATE]).stdout)
-        row(when, time.perf_counter() - began, data_work)
+    heading("IMDB, to the first update", "Seconds", "Of which data work")
+    for how, *words in [("`seqviz train imdb`", "train", "imdb"), ('`seqviz.train("imdb")`',)]:
+        shutil.rmtree(home / "cache", ignore_errors=True)
+        for when in ("from the archive", "later"):
+            began = time.perf_counter()
+            data_work = float(run([sys.executable, "-c", _FIRST_UPDATE, *words]).stdout)
+            row(f"{how}, {when}", time.perf_counter() - began, data_work)
 
     rows = source("imdb").load(paths.data()).test.sample(frac=1, random_state=0)
     rows[:200].to_csv(home / "small.csv", index=False)
