@@ -1,6 +1,1 @@
 """Tables in, Altair charts out."""
-
-import altair as alt
-
-Layered = alt.LayerChart | alt.FacetChart
-"""What `alt.layer` returns."""

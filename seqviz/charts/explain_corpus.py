@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from seqviz.analysis.space import Space
-from seqviz.charts import palette
+from seqviz.charts import palette, scales
 from seqviz.charts.explain import HEIGHT, highlight, number, numeric_axis, visible
 
 MOST_CLASSES = 18
@@ -126,7 +126,7 @@ def confusion_matrix(confusion: pd.DataFrame) -> alt.LayerChart:
         ),
         tooltip=["actual:N", "predicted:N", number("count", ",d"), number("share", ".1%")],
     )
-    layers = [base.mark_rect(opacity=0.8).encode(alt.Color("share:Q", scale=palette.gate_scale(), legend=None))]
+    layers = [base.mark_rect(opacity=0.8).encode(alt.Color("share:Q", scale=scales.gate_scale(), legend=None))]
     if few:
         layers.append(base.mark_text(color="currentColor", fontSize=15).encode(alt.Text("count:Q", format=",d")))
     return alt.LayerChart(layer=layers, height=HEIGHT - 60 if few else HEIGHT + 50)

@@ -5,7 +5,7 @@ import math
 import altair as alt
 import pandas as pd
 
-from seqviz.charts import palette
+from seqviz.charts import palette, scales
 from seqviz.charts.explain import highlight, number, numeric_axis, titled, token_axis
 
 MOST_FEATURES, MOST_CELLS = 12, 400  # rows, and cells across
@@ -57,7 +57,7 @@ def feature_map(table: pd.DataFrame) -> alt.Chart:
         .encode(
             alt.X("step:O", axis=axis),
             _features(totals),
-            alt.Color("integrated:Q", scale=palette.signed_scale(limit), legend=None),
+            alt.Color("integrated:Q", scale=scales.signed_scale(limit), legend=None),
             tooltip=["feature:N", alt.Tooltip("token:N", title="from" if span > 1 else "at"), number("integrated")],
         )
     )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from seqviz.charts import palette, stepping
+from seqviz.charts import palette
 
 FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 _LETTER, _LINE = 6, 10.5  # the room that a label needs, across and down
@@ -25,6 +25,8 @@ def heatmap(
     **parameters: Any,
 ) -> str:
     """`shares` is (rows, steps), from −1 to 1. `parameters` are those of `along` and `cursor`, and a `row`."""
+    from seqviz.charts import stepping  # and with it Altair, which the player does not wait for
+
     left, right = parameters["shown"]
     labelled = list(rows) if len(rows) * _LINE <= size[1] else []
     image = {"url": _image(shares, kind), "left": left, "right": right, "top": 0, "bottom": len(rows)}
@@ -40,6 +42,8 @@ def lines(
     **parameters: Any,
 ) -> str:
     """Each curve has a `name`, `colour`, `dash`, `places` and `values`. Those `ahead` are never dimmed."""
+    from seqviz.charts import stepping
+
     datasets = {"values": _points(curves), "ahead": _points(ahead)}
     heights = [point["y"] for point in datasets["values"]] or [0, 1]
     low, high = domain or (min(heights), max(heights))

@@ -7,9 +7,9 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from seqviz.charts import Layered, palette
+from seqviz.charts import palette, scales
 from seqviz.charts.explain import LEGEND, number, visible
-from seqviz.charts.training import race_curves
+from seqviz.charts.training import Layered, race_curves
 from seqviz.nets.cells import CELLS
 
 HEIGHT = 320
@@ -149,7 +149,7 @@ def share_map(table: pd.DataFrame, rows: Sequence[str], columns: Sequence[str], 
         .encode(
             alt.X("column:O", title=None, axis=_tokens(columns, labelAngle=-45)),
             alt.Y("row:O", title=side, axis=_tokens(rows)),
-            alt.Color("share:Q", scale=palette.gate_scale(), legend=alt.Legend(title=None, format="%")),
+            alt.Color("share:Q", scale=scales.gate_scale(), legend=alt.Legend(title=None, format="%")),
             tooltip=[number("share", ".0%")],
         )
     )

@@ -3,10 +3,6 @@
 The two scales fade to transparent, not to white, so one chart suits both themes.
 """
 
-from collections.abc import Iterable
-
-import altair as alt
-
 from seqviz.nets.cells import CELLS
 
 GATE = "#0d9488"
@@ -25,12 +21,6 @@ def cell_colour(cell: str) -> str:
     return LINES[list(CELLS).index(cell) % len(LINES)] if cell in CELLS else POSITIVE
 
 
-def cell_scale(cells: Iterable[str]) -> alt.Scale:
-    """For a field that holds cell names, such as "lstm"."""
-    names = list(dict.fromkeys(cells))
-    return alt.Scale(domain=names, range=[cell_colour(name) for name in names])
-
-
 def hue(kind: str, value: float) -> str:
     """Of a gate's or a state's value."""
     return NEGATIVE if value < 0 else GATE if kind == "gate" else POSITIVE
@@ -39,21 +29,6 @@ def hue(kind: str, value: float) -> str:
 def faded(colour: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity:.3g})"
-
-
-def gate_scale() -> alt.Scale:
-    """Sequential, fixed at 0 to 1."""
-    return alt.Scale(domain=[0, 1], range=[faded(GATE, 0), faded(GATE, 1)], interpolate="rgb")
-
-
-def signed_scale(limit: float = 1.0) -> alt.Scale:
-    """Diverging, centred on 0."""
-    return alt.Scale(
-        domain=[-limit, -limit / 1e6, limit / 1e6, limit],
-        range=[faded(NEGATIVE, 1), faded(NEGATIVE, 0), faded(POSITIVE, 0), faded(POSITIVE, 1)],
-        interpolate="rgb",
-        clamp=True,
-    )
 
 
 def signed_colour(value: float, opacity: float = 1.0) -> str:

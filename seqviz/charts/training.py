@@ -7,10 +7,12 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from seqviz.charts import Layered, palette
+from seqviz.charts import palette, scales
 from seqviz.nets.cells import CELLS
 from seqviz.training.history import Row, overfitting_from
 
+Layered = alt.LayerChart | alt.FacetChart
+"""What `alt.layer` returns."""
 HEIGHT = 300
 _LEGEND = alt.Legend(orient="top", title=None, labelLimit=220)
 
@@ -71,7 +73,7 @@ def _by_cell(rows: pd.DataFrame) -> alt.Color:
     names = " : ".join(f"datum.label == '{name}' ? '{cell.title}'" for name, cell in CELLS.items())
     return alt.Color(
         "cell:N",
-        scale=palette.cell_scale(rows["cell"]),
+        scale=scales.cell_scale(rows["cell"]),
         legend=alt.Legend(orient="top", title=None, symbolOpacity=1, labelExpr=f"{names} : ''"),
     )
 

@@ -10,6 +10,7 @@ import typer
 
 from seqviz import paths
 from seqviz.cli import app
+from seqviz.runs.lifetime import preload
 
 _CLASSROOM = ("--server.headless=true", "--server.maxUploadSize=20", "--client.showErrorDetails=none")
 
@@ -44,5 +45,6 @@ def serve_class(
 
 
 def _streamlit(port: int | None, *flags: str) -> None:
+    preload()
     sys.argv = ["streamlit", "run", str(paths.APP / "app.py"), *([f"--server.port={port}"] if port else []), *flags]
     runpy.run_module("streamlit", run_name="__main__")

@@ -3,17 +3,19 @@
 Only the person's own call puts one here. A page or a link can choose among them, and nothing else.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from seqviz.analysis import LiveModule
 from seqviz.errors import InputError
 from seqviz.model import Model
 from seqviz.ui import forms, inputs, selection, view
 from seqviz.ui.address import CURSOR
 
-MODULES: dict[str, LiveModule | Model] = {}  # by id, oldest first
+if TYPE_CHECKING:
+    from seqviz.analysis import LiveModule
+
+MODULES: dict[str, "LiveModule | Model"] = {}  # by id, oldest first
 
 
 def is_on() -> bool:
@@ -21,7 +23,7 @@ def is_on() -> bool:
     return bool(st.session_state.get("live"))
 
 
-def picker() -> LiveModule | Model:
+def picker() -> "LiveModule | Model":
     """The chosen module, and at first the newest."""
     modules = dict(MODULES)
     if not modules:
@@ -36,7 +38,7 @@ def picker() -> LiveModule | Model:
     return modules[chosen]
 
 
-def ask(subject: LiveModule | Model) -> tuple[str, dict[str, Any]]:
+def ask(subject: "LiveModule | Model") -> tuple[str, dict[str, Any]]:
     """`inputs.ask`, for a live module too. Without `encode`, one can only choose among its examples."""
     if isinstance(subject, Model):
         return inputs.ask(subject)

@@ -6,7 +6,6 @@ from typing import Any
 
 import streamlit as st
 
-from seqviz.charts.training import loss_sparkline
 from seqviz.data.corpora import Source
 from seqviz.data.corpus import Corpus
 from seqviz.model import Model
@@ -166,6 +165,8 @@ def _progress(run: Run, cell: str, statuses: dict[Run, Status], *, had_model: bo
         st.rerun()
     run_status.line(run, status)
     if status.history:
+        from seqviz.charts.training import loss_sparkline  # the first page does not wait for Altair
+
         st.vega_lite_chart(*loss_sparkline(status.history, cell), key="retrain-loss")
     run_status.previews(status)
 

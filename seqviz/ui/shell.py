@@ -8,6 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from seqviz.nets.kernels import never_wait
+from seqviz.runs.lifetime import preload
 from seqviz.runs.workspace import Workspace
 from seqviz.ui import caches, view, visitor
 from seqviz.ui.text import friendly
@@ -22,7 +23,9 @@ _HERE = Path(__file__).parent
 def main() -> None:
     never_wait.set()
     _draw(PAGES)
-    caches.pool().warm()  # last, so that the page is drawn before a worker competes for the processor
+    # Last, so that the page is drawn before these compete for the processor.
+    caches.pool().warm()
+    preload("altair")
 
 
 def live_main() -> None:

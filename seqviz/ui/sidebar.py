@@ -1,17 +1,20 @@
 """The sidebar: which model to look at, and retraining."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from seqviz.analysis import LiveModule
 from seqviz.model import Model
 from seqviz.runs.workspace import Entry, Workspace
 from seqviz.tasks import tasks
 from seqviz.ui import caches, forms, live, retrain, selection, view
 
+if TYPE_CHECKING:
+    from seqviz.analysis import LiveModule
 
-def subject(workspace: Workspace) -> LiveModule | Model:
+
+def subject(workspace: Workspace) -> "LiveModule | Model":
     """`draw`, for the pages that can also show a live module."""
     return live.picker() if live.is_on() else draw(workspace)
 
