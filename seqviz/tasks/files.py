@@ -137,8 +137,7 @@ def _headings() -> frozenset[str]:
 def _task_for_table(table: pd.DataFrame | pd.Series, roles: Iterable[str]) -> type[Task]:
     possible, top = _tasks_with(roles), table.head(2 * SAMPLE_ROWS)
     cells = {numbers: from_frame(top, numbers=numbers).cells for numbers in (False, True)}
-    suited = [task for task in possible if task.suits(cells[task.reads_numbers])]
-    return _only_task(_named_by(cells[False], suited) or suited or possible[:1], "the table")
+    return _only_task(_suited(possible, cells[False], cells[True]), "the table")
 
 
 def _task_for_file(content: bytes, name: str, layout: Layout, roles: Iterable[str]) -> type[Task]:
@@ -153,8 +152,7 @@ def _task_for_file(content: bytes, name: str, layout: Layout, roles: Iterable[st
     glance = replace(layout, header=layout.header is not False, most_rows=2 * SAMPLE_ROWS)
     if suffix in TABLE_SUFFIXES:
         cells = read_sheet(content, name, glance).cells
-        suited = [task for task in possible if task.suits(cells)]
-        return _only_task(_named_by(cells, suited) or suited or possible[:1], name)
+        return _only_task(_suited(possible, cells, cells), name)
     suited = [usual] if usual in possible else []
     for task in possible:
         with suppress(InputError):
@@ -169,10 +167,17 @@ def _tasks_with(roles: Iterable[str]) -> list[type[Task]]:
     return [task for task in readers if wanted <= task.roles.keys()] or readers
 
 
-def _named_by(cells: pd.DataFrame, candidates: list[type[Task]]) -> list[type[Task]]:
-    """The tasks whose every needed role is the name of a column."""
+def _suited(possible: list[type[Task]], cells: pd.DataFrame, numbers: pd.DataFrame) -> list[type[Task]]:
+    """The tasks that the table suits, or else the first. Those whose needed roles all name a column come first.
+
+    `numbers` is the table as a task that reads numbers gets it.
+    """
     names = {name.casefold() for name in cells}
-    return [task for task in candidates if all(name in names or role.optional for name, role in task.roles.items())]
+    named = [task for task in possible if all(name in names or role.optional for name, role in task.roles.items())]
+    for candidates in (named, [task for task in possible if task not in named]):
+        if suited := [task for task in candidates if task.suits(numbers if task.reads_numbers else cells)]:
+            return suited
+    return possible[:1]
 
 
 def _only_task(candidates: list[type[Task]], name: str) -> type[Task]:
