@@ -35,10 +35,14 @@ def corpus(workspace: Workspace, source: Source) -> Corpus:
     """A corpus, downloaded with a progress bar if need be."""
     if source.own:
         return source.load(workspace.data)
-    with progress_bar() as progress:
-        for download in source.downloads:
-            download.fetch(workspace.data, progress)
+    download(workspace, source)
     return _corpus(workspace.data, source.name, source)
+
+
+def download(workspace: Workspace, source: Source) -> None:
+    with progress_bar() as progress:
+        for file in source.downloads:
+            file.fetch(workspace.data, progress)
 
 
 @st.cache_resource(max_entries=4, show_spinner="Reading the data…")

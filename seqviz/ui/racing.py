@@ -38,7 +38,7 @@ def race(workspace: Workspace) -> None:
         holding = st.toggle("Help the simple RNN", help="Start its weights so that they hold the state.", **keep)
 
         def field() -> list[Entrant]:
-            caches.corpus(workspace, source)  # with a progress bar, if it has to be downloaded
+            caches.download(workspace, source)
             return entrants([source], cells, seeds, match, holding=holding)
 
         last = _button(workspace, "race", "Race", field)
@@ -58,6 +58,7 @@ def memory(workspace: Workspace) -> None:
 def _button(workspace: Workspace, kind: str, label: str, field: Callable[[], Sequence[Entrant]]) -> Race | None:
     """Starts a race of this kind or stops the one that is going, and returns the latest."""
     pool, last = caches.pool(), Race.latest(workspace, kind, run_status.status_of)
+    pool.warm(pool.size)  # while the person chooses
     if last and last.active:
         if st.button("Stop", key=f"{kind}-stop"):
             pool.stop([run for run, _, _ in last.runs])
@@ -83,7 +84,7 @@ def _follow(last: Race | None, show: Callable[[Race], None], empty: str) -> None
             st.progress(now.done, plain(waiting or f"Training {len(now.runs)} models"))
         show(now)
 
-    run_status.follow([run for run, _, _ in last.runs], draw)
+    run_status.follow([run for run, _, _ in last.runs], draw, every=0.5)
 
 
 def _race_view(race: Race) -> None:
