@@ -19,6 +19,8 @@ from seqviz.ui import files
 from seqviz.ui.forms import cell_title, idle_settings
 from seqviz.ui.text import plain, score_text
 
+_LETTER = 6  # pixels, in a table
+
 
 def layers(architecture: Architecture) -> None:
     """The layers as a diagram, with the shape that each hands to the next."""
@@ -37,7 +39,9 @@ def overview(entries: Sequence[Entry], *, each_test: bool = False) -> pd.DataFra
     """A row for each model: its size, and its task's main score on its test sets."""
     rows = []
     for entry in entries:
-        stack, metric, stages = entry.architecture.recurrent, tasks()[entry.task].metric, summary(entry.architecture)
+        stack, stages = entry.architecture.recurrent, summary(entry.architecture)
+        # A translator's checkpoint is picked by its loss, since chrF is too slow for that.
+        metric = "chrf" if any("chrf" in test for test in entry.card.scores.values()) else tasks()[entry.task].metric
         scores = {data: score_text(metric, test[metric]) for data, test in entry.card.scores.items() if metric in test}
         row = {
             "model": entry.name,
@@ -48,14 +52,18 @@ def overview(entries: Sequence[Entry], *, each_test: bool = False) -> pd.DataFra
             row["recurrent parameters"] = sum(stage.parameters for stage in stages if stage.cell)
             row |= {f"{data} test {metric}": score for data, score in scores.items()}
         else:
-            row["test score"] = ", ".join(f"{data} {metric} {score}" for data, score in scores.items())
+            by_data = ", ".join(f"{score} on {data}" for data, score in scores.items())
+            row["test score"] = by_data and f"{metric} {by_data}"
         rows.append(row)
     return pd.DataFrame(rows).fillna("–")
 
 
 def table(rows: pd.DataFrame, **arguments: Any) -> None:
-    counts = {name: st.column_config.NumberColumn(format="localized") for name in rows if "parameters" in name}
-    st.dataframe(rows, hide_index=True, column_config=counts, placeholder="–", **arguments)
+    columns = {name: st.column_config.NumberColumn(format="localized") for name in rows if "parameters" in name}
+    if "test score" in rows:  # Streamlit sizes a column by its usual cell, and cuts the few with several scores
+        letters = max([10, *map(len, rows["test score"])])
+        columns["test score"] = st.column_config.TextColumn(width=_LETTER * (letters + 4))
+    st.dataframe(rows, hide_index=True, column_config=columns, placeholder="–", **arguments)
 
 
 def settings(chosen: Settings, task: str) -> None:

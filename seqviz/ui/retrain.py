@@ -131,7 +131,7 @@ def data_titles(workspace: Workspace, sources: Mapping[str, Source]) -> dict[str
 def _ask(
     workspace: Workspace, chosen: Entry, sources: Mapping[str, Source], run: Run | None
 ) -> tuple[Source, str, int]:
-    """The data, cell and units. At first, the chosen model's data if that needs no download, and the run's cell."""
+    """The data, cell and units. At first, the chosen model's data if that needs no download, and the run's network."""
     own = trained_on(workspace, chosen.card)
     ready = [own.id] if own and own.is_ready(workspace.data) else []
     key = f"retrain-data-{chosen.task}"
@@ -143,10 +143,9 @@ def _ask(
     titles = data_titles(workspace, sources)
     st.selectbox("Data", **forms.named_choice("retrain-data", data, lambda new: state.update({key: new}), titles))
     suited = settings_for(sources[data]).stack[0].units
-    sizes = sorted({*SIZES, suited})
-    hidden = right.selectbox(
-        "Units", sizes, sizes.index(suited), key=f"retrain-units-{suited}", persist_state="session"
-    )
+    units = run.plan.settings.stack[0].units if run and run.plan.data == sources[data].name else suited
+    sizes = sorted({*SIZES, suited, units})
+    hidden = right.selectbox("Units", sizes, sizes.index(units), key=f"retrain-units-{suited}", persist_state="session")
     return sources[data], cell, hidden
 
 

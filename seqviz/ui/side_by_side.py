@@ -25,8 +25,10 @@ def picker(workspace: Workspace, chosen: Entry) -> None:
 def draw(workspace: Workspace, chosen: Model) -> None:
     compared, run = _compared(workspace, selection.entry(workspace)), retrain.learning(workspace)
     text, options = inputs.ask(retrain.model_so_far(run) or chosen)
-    if len(compared) + bool(run) < 2:
-        st.info("Choose at least two models in the sidebar. If this task has only one, press Train to make another.")
+    if compared and not run and len(_alike(workspace, compared[0])) == 1:
+        st.info(plain(f"No other model reads the same input as {chosen.name}. Press Train to make one to compare."))
+    elif len(compared) + bool(run) < 2:
+        st.info("Choose at least two models in the sidebar.")
         return
     room = MOST - bool(run)
     if left_out := ", ".join(entry.name for entry in compared[:-room]):

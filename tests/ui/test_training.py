@@ -135,3 +135,22 @@ def test_a_fifth_model_in_compare_is_announced():
     assert len(drawn(app)) == 4 and "shakespeare-lstm" in view_of(app).compared
     box = labelled(app.multiselect, "Models")
     assert "leaves out shakespeare-rnn" in told(box.select("words-lstm").run())
+
+
+def test_the_sidebar_shows_a_runs_cell_and_units_after_a_reload():
+    app = visit("explore")
+    labelled(app.selectbox, "Cell").set_value("gru")
+    labelled(app.selectbox, "Units").set_value(8)
+    sound(app.button("retrain").click().run())
+    app = visit("explore", **app.query_params)
+    assert [labelled(app.selectbox, label).value for label in ("Cell", "Units")] == ["gru", 8]
+
+
+def test_compare_shows_a_model_alone_if_no_other_reads_its_input():
+    app = visit("compare", model="demand-gru")
+    assert [model["name"] for model in drawn(app)] == ["demand-gru"] and "No other model" in told(app)
+
+
+def test_translators_are_listed_by_chrf():
+    scores = visit("models", section="all-models").dataframe[0].value.set_index("model")["test score"]
+    assert scores["translate-gru"].startswith("chrf ") and scores["sentiment-gru"].startswith("accuracy ")
