@@ -8,18 +8,14 @@ import typer
 import seqviz
 from seqviz.cli import app
 from seqviz.cli.options import ModelName, specified, with_options
-from seqviz.errors import InputError, Spec
+from seqviz.errors import InputError
+from seqviz.formats.foreign.corrections import Corrections
 from seqviz.outputs import checked_output
-
-
-def _corrections() -> list[type[Spec]]:
-    from seqviz.formats.foreign.corrections import Corrections
-
-    return [Corrections]
+from seqviz.runs.lifetime import preload
 
 
 @app.command("import")
-@with_options(_corrections)
+@with_options(Corrections)
 def import_(
     file: Annotated[Path, typer.Argument(help="A PyTorch, safetensors, Keras or ONNX file.")],
     vocabulary: Annotated[Path | None, typer.Option(help="The model's tokens: text, JSON or a pickle.")] = None,
@@ -33,6 +29,7 @@ def import_(
     **corrections: Any,
 ) -> None:
     """Add a model that was trained elsewhere. What its file leaves open is asked, or found from examples."""
+    preload()
     from seqviz.questions import Ambiguous
     from seqviz.runs.workspace import Workspace
     from seqviz.tasks.bare import open_questions
@@ -61,5 +58,6 @@ def export(
 ) -> None:
     """Write a model for use without seqviz."""
     output = checked_output(output, "export", [model])
+    preload()
     seqviz.load(model).export(output)
     print(f"Saved to {output}.")

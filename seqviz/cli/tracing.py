@@ -6,23 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import seqviz
+from seqviz import trace_options
 from seqviz.cli import app
 from seqviz.cli.options import ModelName, specified, with_options
 from seqviz.outputs import checked_output
+from seqviz.runs.lifetime import preload
 
 if TYPE_CHECKING:
-    from seqviz.errors import Spec
     from seqviz.tracing.trace import Trace
 
 
-def _task_options() -> "list[type[Spec]]":
-    from seqviz.tasks import tasks
-
-    return [task.Options for task in tasks().values()]
-
-
 @app.command()
-@with_options(_task_options)
+@with_options(*trace_options.ALL)
 def trace(
     model: ModelName,
     text: Annotated[str, typer.Argument(help="The input: text, token ids or numbers.")],
@@ -38,6 +33,7 @@ def trace(
 ) -> None:
     """Read one input, and print each step's mean gates and prediction."""
     output = output and checked_output(output, "trace", [model])
+    preload()
     traced = seqviz.trace(model, text, **specified(options))
     if output:
         traced.save(output)

@@ -10,8 +10,9 @@ import seqviz
 from seqviz import paths
 from seqviz.cli import app
 from seqviz.cli.options import Columns, DataName, ModelName, TaskName, pairs, progress_bar, specified, with_options
-from seqviz.errors import Spec
 from seqviz.outputs import checked_output
+from seqviz.runs.lifetime import preload
+from seqviz.settings import Settings
 from seqviz.training.presets import PRESETS
 
 if TYPE_CHECKING:
@@ -21,14 +22,8 @@ SheetName = Annotated[str | None, typer.Option(help="The sheet of a workbook tha
 Header = Annotated[bool | None, typer.Option(help="Whether a file's first row names its columns, if that is unclear.")]
 
 
-def _settings() -> list[type[Spec]]:
-    from seqviz.settings import Settings
-
-    return [Settings]
-
-
 @app.command()
-@with_options(_settings)
+@with_options(Settings)
 def train(
     data: Annotated[str | None, typer.Argument(help="A corpus such as imdb or recall, or a file.")] = None,
     preset: Annotated[str | None, typer.Option(help=f"One of: {', '.join(PRESETS)}.")] = None,
@@ -41,6 +36,7 @@ def train(
     **chosen: Any,
 ) -> None:
     """Train a model and add it to your list. Settings that are left out suit the data."""
+    preload()
     from seqviz.runs.workspace import Workspace
 
     output = output and checked_output(output, "model", [data])
@@ -61,6 +57,7 @@ def evaluate(
     model: ModelName, data: DataName, columns: Columns = None, sheet: SheetName = None, header: Header = None
 ) -> None:
     """Score a model on a corpus's test part, or on every row of a file."""
+    preload()
     loaded = seqviz.load(model)
     with progress_bar() as progress:
         scores = seqviz.evaluate(loaded, data, columns=pairs(columns), sheet=sheet, header=header, progress=progress)
@@ -69,7 +66,7 @@ def evaluate(
 
 
 @app.command()
-@with_options(_settings, without=("cell", "seed"))
+@with_options(Settings, without=("cell", "seed"))
 def compare(
     data: Annotated[list[str], typer.Argument(help="One or more corpora or files.")],
     cells: Annotated[str, typer.Option(help="With commas between.")] = "rnn,gru,lstm",
@@ -86,6 +83,7 @@ def compare(
 ) -> None:
     """Race cells on the same batches over several seeds."""
     output = output and checked_output(output, "comparison", data)
+    preload()
     reading = {"task": task, "columns": pairs(columns), "sheet": sheet, "header": header}
     options = specified(chosen | reading | {"match": match, "cluster": cluster})
     swept = {name.replace("-", "_"): values.split(",") for name, values in pairs(vary).items()}
