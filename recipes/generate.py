@@ -27,16 +27,17 @@ CODE: dict[str, Any] = {
     "max_length": 128,
     "epochs": 8,
     "rate": 0.008,
+    "clip": 1.0,
     "dropout": 0.05,
 }
 WORDS: dict[str, Any] = {
     "batch_size": 32,
     "max_length": 32,
-    "gate_bias": "default",
     "hidden": 128,
     "vocabulary": 3_000,
     "epochs": 3,
     "rate": 0.008,
+    "clip": 1.0,
     "dropout": 0.1,
 }
 

@@ -1,6 +1,7 @@
 """A declaration of settings, described so that a page or a command line can offer it."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from seqviz.errors import Spec
@@ -20,7 +21,8 @@ class Control:
     suggested: Any = None  # what a page starts at, if not the default
 
 
-def controls(declared: type[Spec]) -> list[Control]:
+@cache
+def controls(declared: type[Spec]) -> tuple[Control, ...]:
     described = []
     for name, schema in declared.model_json_schema().get("properties", {}).items():
         kinds = [option.get("type") for option in schema.get("anyOf", [schema])]
@@ -38,4 +40,4 @@ def controls(declared: type[Spec]) -> list[Control]:
                 schema.get("suggested", schema.get("default")),
             )
         )
-    return described
+    return tuple(described)

@@ -149,7 +149,6 @@ class Cell(CellSpec):
     activations: tuple[str, ...] = ("tanh", "relu")  # what `w.squash` may be in training
     initialise: Callable[["Weights", Tensor], None] | None = None  # a start of its own, given each unit's memory span
     native: Mapping[str, str] | None = None  # activation -> the torch function that runs the same equations fused
-    trainable: bool = True  # False: only met in imported models
 
     @property
     def torch_layout(self) -> bool:

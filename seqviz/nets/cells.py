@@ -133,7 +133,6 @@ GRU_RESET_BEFORE = replace(
     step=gru_reset_before,
     signals=_with_formulas(GRU, candidate="{squash}({Wx} + {bx} + {U(r×h)+b′})"),
     native=None,
-    trainable=False,
 )
 
 

@@ -3,6 +3,6 @@
 from typing import Literal
 
 TRAINABLE = ["rnn", "gru", "lstm", "single-gate", "peephole", "output-peephole", "mingru", "slstm", "mamba"]
-"""The trainable cells of `CELLS`."""
+"""The cells of `CELLS` that are offered for training. The others are only met in imported models."""
 
 GateBias = Literal["default", "forget-one", "chrono"]

@@ -10,8 +10,8 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from seqviz.errors import InputError
 from seqviz.fields import Control
 from seqviz.nets.cells import CELLS
+from seqviz.nets.names import TRAINABLE
 from seqviz.runs.workspace import MAX_NAME
-from seqviz.settings import TRAINABLE
 from seqviz.training.race import CLASSIC
 from seqviz.training.setup import BORROWED
 from seqviz.ui import view

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import seqviz
+from seqviz.nets.names import TRAINABLE
 from seqviz.player.equations import worked
-from seqviz.settings import TRAINABLE
 from seqviz.tasks.reading import Forecasts
 from tests.browser.driver import open_page
 from tests.builders import classifier, randomise

@@ -46,7 +46,7 @@ def test_a_mistyped_option_loads_nothing_heavy_even_the_first_time(command, type
 
 
 def test_what_help_offers_is_every_trainable_cell_and_every_option_of_a_task():
-    assert [name for name, cell in CELLS.items() if cell.trainable] == TRAINABLE
+    assert [*TRAINABLE, "gru-reset-before"] == list(CELLS)
     offered = {control for declared in trace_options.ALL for control in controls(declared)}
     assert offered == {control for task in tasks().values() for control in controls(task.Options)}
 

@@ -15,10 +15,10 @@ from seqviz.nets.architecture import Architecture, Layer
 from seqviz.nets.kernels import running
 from seqviz.nets.kernels.machine import Processor
 from seqviz.nets.lookup import Lookup, fetch
+from seqviz.nets.names import TRAINABLE
 from seqviz.nets.network import Network
 from seqviz.nets.scan import at_end, observe, previous, scan_to_end, signals, train_scan
 from seqviz.nets.unroll import forcing, unroll
-from seqviz.settings import TRAINABLE
 from tests.builders import randomise
 
 KINDS = [*((cell, "tanh") for cell in TRAINABLE), ("rnn", "relu"), ("rnn", "sigmoid"), ("lstm", "relu")]

@@ -2,10 +2,10 @@ import itertools
 
 import pytest
 
+from seqviz.nets.names import TRAINABLE
 from seqviz.player.equations import worked
 from seqviz.player.values import number
 from seqviz.player.weights import tables
-from seqviz.settings import TRAINABLE
 from tests.builders import classifier, randomise
 from tests.player.traces import TEXT, calculate, checks
 

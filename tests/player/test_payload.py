@@ -10,13 +10,13 @@ import torch
 import seqviz
 from seqviz.charts import palette, stepping
 from seqviz.data.tokenizer import Tokenizer
+from seqviz.nets.names import TRAINABLE
 from seqviz.player import payload as module
 from seqviz.player.diagram import diagram
 from seqviz.player.equations import all_grids
 from seqviz.player.outputs import readout_of
 from seqviz.player.packing import unpack
 from seqviz.player.payload import packed, payload
-from seqviz.settings import TRAINABLE
 from tests.builders import classifier
 from tests.player.traces import TEXT, hand_written
 

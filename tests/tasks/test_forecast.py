@@ -9,13 +9,14 @@ from sklearn.linear_model import Ridge
 import seqviz
 from seqviz.data.corpora.demand import hourly_demand
 from seqviz.data.stretches import Track
+from seqviz.nets.names import TRAINABLE
 from seqviz.nets.window import FLOOR, SKIP_UNIT, Window
 from seqviz.tasks import naive, task_named
 from seqviz.tasks.files import OwnData
 from seqviz.tasks.scores import shortfall
 from seqviz.training.setup import fresh_model, prepare, settings_for
 from tests.builders import randomise
-from tests.tasks.tiny import DAYS, TRAINABLE, close, tiny
+from tests.tasks.tiny import DAYS, close, tiny
 
 rng = np.random.default_rng(0)
 SHOP = pd.DataFrame(

@@ -5,9 +5,9 @@ import pytest
 
 import seqviz
 from seqviz import analysis
+from seqviz.nets.names import TRAINABLE
 from tests.tasks.test_forecast import SHOP
 from tests.tasks.test_signals import LABELS, WAVES
-from tests.tasks.tiny import TRAINABLE
 
 SERIES = {"task": "forecast", "columns": {"value": "sold"}, "horizon": 3}
 SMALL = {"hidden": 4, "epochs": 2}

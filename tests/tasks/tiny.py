@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from seqviz.data.series import Timeline
 from seqviz.model import Model
-from seqviz.nets.cells import CELLS
+from seqviz.nets.names import TRAINABLE
 from seqviz.nets.network import Network
 from seqviz.settings import Settings
 from seqviz.tasks import task_named
@@ -50,7 +50,6 @@ ROWS = {
         }
     ),
 }
-TRAINABLE = [name for name, cell in CELLS.items() if cell.trainable]
 shapes = st.fixed_dictionaries(
     {"cell": st.sampled_from(TRAINABLE), "layers": st.integers(1, 2), "seed": st.integers(0, 99)}
 )

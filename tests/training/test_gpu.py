@@ -9,7 +9,7 @@ import torch
 import seqviz
 from seqviz import paths
 from seqviz.data.corpora import source
-from seqviz.settings import TRAINABLE
+from seqviz.nets.names import TRAINABLE
 from seqviz.training.cache import Cache
 from seqviz.training.setup import settings_for
 

@@ -5,7 +5,7 @@ import pytest
 import seqviz
 from seqviz.data.corpora import source
 from seqviz.data.corpus import Corpus
-from seqviz.settings import TRAINABLE
+from seqviz.nets.names import TRAINABLE
 from seqviz.tasks.files import OwnData
 from seqviz.training.cache import Cache
 from seqviz.training.race import entrants, verdict

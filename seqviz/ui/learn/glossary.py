@@ -4,8 +4,8 @@ import streamlit as st
 
 from seqviz.lessons.glossary import NAMES
 from seqviz.nets.cells import CELLS
+from seqviz.nets.names import TRAINABLE
 from seqviz.runs.workspace import Workspace
-from seqviz.settings import TRAINABLE
 
 COLUMNS = ("Here", "What it means", "PyTorch", "Keras", "Textbooks")
 
