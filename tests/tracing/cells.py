@@ -3,6 +3,7 @@
 import sys
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -46,6 +47,10 @@ def zeros(x):
 
 def batch(rows=3, steps=7):
     return torch.randn(rows, steps, INPUTS)
+
+
+def same(array, tensor):
+    np.testing.assert_array_equal(array, tensor.detach().numpy())
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from seqviz import InputError
 from seqviz.api import monitoring
 from seqviz.api.monitoring import monitor
 from tests.tracing.cells import Net, batch
-from tests.tracing.test_loops import cell_module
+from tests.tracing.loops import cell_module
 
 
 class Tagger(nn.Module):
