@@ -38,6 +38,7 @@ class Bytecode:
         for each in self.instructions:
             for name in _assigned(each):
                 self._assignments.setdefault(name, []).append(each.offset)
+        self._handlers = _handlers_out_of_line(code, self.instructions)
         self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
         self._jumps = [each.offset for each in self.instructions if "JUMP" in each.opname]
 
@@ -46,9 +47,15 @@ class Bytecode:
         instruction = self._at(lasti)
         return self._at(lasti, ahead=1).offset if instruction.opname == "PRECALL" else instruction.offset
 
+    def order(self, offset: int) -> float:
+        """Its place in the source: the offset, except that a handler's code comes right after what it guards."""
+        handler = max((start for start in self._handlers if start <= offset), default=None)
+        return offset if handler is None else self._handlers[handler] + offset / len(self.code.co_code)
+
     def loops_around(self, offset: int) -> tuple[LoopBody, ...]:
         """Outermost first."""
-        return tuple(body for body in self.loops if body.first <= offset <= body.last)
+        places = offset, int(self.order(offset))
+        return tuple(body for body in self.loops if any(body.first <= at <= body.last for at in places))
 
     def block(self, offset: int) -> int:
         """A number that two instructions share only if no loop begins or ends between them, nor any branch in one."""
@@ -91,10 +98,10 @@ class Bytecode:
     def _while_loops(self) -> list[LoopBody]:
         loops: list[LoopBody] = []
         for jump in self.instructions:
-            if jump.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12):
-                break  # exception handlers come last, and jump back without being loops
             if "BACKWARD" not in jump.opname or "NO_INTERRUPT" in jump.opname:
                 continue
+            if any(jump.argval < handler < jump.offset for handler in self._handlers):
+                continue  # a handler jumps back without being a loop
             target = next(each for each in self.instructions if each.offset >= jump.argval)
             if target.opname != "FOR_ITER":
                 body = LoopBody(target.offset, jump.offset)
@@ -108,6 +115,13 @@ class Bytecode:
 def bytecode_of(code: CodeType, file: str) -> Bytecode:
     """`file` is part of the key, since equal code may come from two of a notebook's cells."""
     return Bytecode(code)
+
+
+def _handlers_out_of_line(code: CodeType, instructions: list[dis.Instruction]) -> dict[int, int]:
+    """From Python 3.12, `except` blocks follow the function's end. Where each begins, and where its `try` ends."""
+    starts = [each.offset for each in instructions if each.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12)]
+    entries = dis.Bytecode(code).exception_entries if starts else ()  # type: ignore[attr-defined]
+    return {entry.target: entry.end - 2 for entry in entries if entry.target in starts and entry.end <= starts[0]}
 
 
 def _assigned(instruction: dis.Instruction) -> tuple[str, ...]:

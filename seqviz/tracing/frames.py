@@ -26,13 +26,17 @@ class Scope:
     caller: "Position | None" = None
     module: nn.Module | None = None
     positions: dict[int, "Position"] = field(default_factory=dict)
+    start: "Position" = field(init=False)  # before its first instruction
+
+    def __post_init__(self) -> None:
+        self.start = Position(self, -1, -1, -1, ())
 
     def position(self, lasti: int) -> "Position":
         offset = self.bytecode.offset(lasti)
         if offset not in self.positions:
-            self.positions[offset] = Position(
-                self, offset, self.bytecode.block(offset), self.bytecode.loops_around(offset)
-            )
+            code = self.bytecode
+            position = Position(self, offset, code.order(offset), code.block(offset), code.loops_around(offset))
+            self.positions[offset] = position
         return self.positions.setdefault(lasti, self.positions[offset])
 
     @property
@@ -51,6 +55,7 @@ class Position:
 
     scope: Scope
     offset: int
+    order: float
     block: int
     bodies: tuple[LoopBody, ...]
     callees: dict[tuple[int, int], Scope] = field(default_factory=dict)
@@ -104,8 +109,8 @@ class Frame:
     frame: FrameType
     scope: Scope
     place: Place
-    offset: int = -1
-    block: int = -1
+    position: Position  # of its last operation
+    landed: Position | None = None  # of its first since it last jumped
     loops: list[Loop] = field(default_factory=list)
     last_called: CodeType | None = None
     has_returned: bool = False
@@ -116,7 +121,7 @@ class CallStack:
 
     def __init__(self, root: FrameType, scope: Scope, tape: Sized) -> None:
         self.tape = tape
-        self.frames = [Frame(root, scope, ())]
+        self.frames = [Frame(root, scope, (), scope.start)]
         self.by_frame = {root: self.frames[0]}
         self.loops: list[Loop] = []  # the outermost ones
         self.met_hidden_loop = False  # such as `reduce`, too late for its first iteration
@@ -128,9 +133,9 @@ class CallStack:
             top = self._enter(frame)
         lasti = top.frame.f_lasti
         position = top.scope.positions.get(lasti) or top.scope.position(lasti)
-        if position.offset <= top.offset or position.block != top.block:
+        if position.order <= top.position.order or position.block != top.position.block:
             self._follow_loops(top, position, calls_again)
-        top.offset = position.offset
+        top.position = position
         return position
 
     def close(self) -> None:
@@ -147,7 +152,7 @@ class CallStack:
         for frame in reversed(entered):
             scope = self.locate(top.frame, calls_again=frame.f_code is top.last_called).callee(frame)
             top.last_called = frame.f_code
-            top = self.by_frame[frame] = Frame(frame, scope, top.place)
+            top = self.by_frame[frame] = Frame(frame, scope, top.place, scope.start)
             self.frames.append(top)
         return top
 
@@ -166,8 +171,12 @@ class CallStack:
         shared = 0
         while shared < min(len(top.loops), len(position.bodies)) and top.loops[shared].body == position.bodies[shared]:
             shared += 1
-        repeated = _repeated(top.loops[:shared], variables, position.offset - top.offset)
-        if repeated is None and calls_again and position.offset == top.offset:
+        # One instruction may run several operations, as `sum` does. A new iteration would repeat those before it too.
+        is_back, has_stayed = position.order < top.position.order, position is top.position
+        repeated = _repeated(top.loops[:shared], variables, is_back or (has_stayed and position is top.landed), is_back)
+        if not has_stayed:
+            top.landed = position
+        if repeated is None and calls_again and has_stayed:
             position.bodies += (LoopBody(position.offset, position.offset),)
             position.block = -2 - position.offset
             self.met_hidden_loop = True
@@ -184,7 +193,6 @@ class CallStack:
         for loop in top.loops:  # an operation in a loop's head runs before its variable is assigned
             loop.value = variables.get(loop.body.variable or "") if position.offset > loop.body.assigned else None
             loop.first_value = loop.value if len(loop.starts) == 1 else loop.first_value
-        top.block = position.block
 
     def _leave_loops(self, top: Frame, remaining: int) -> None:
         while len(top.loops) > remaining:
@@ -193,16 +201,16 @@ class CallStack:
             top.place = top.place[:-1]
 
 
-def _repeated(loops: list[Loop], variables: dict[str, Any], jump: int) -> int | None:
+def _repeated(loops: list[Loop], variables: dict[str, Any], may_be_back: bool, is_back: bool) -> int | None:
     """Which of a frame's nested loops has begun another iteration. No operation need have run between their heads."""
     for index, loop in enumerate(loops):
         inner = loops[index + 1] if index + 1 < len(loops) else None
         if not isinstance(loop.value, _REPEATING):
             if variables.get(loop.body.variable or "") is not loop.value:
                 return index
-        elif jump <= 0 and (inner is None or _has_restarted(inner, variables)):
+        elif may_be_back and (inner is None or _has_restarted(inner, variables)):
             return index
-    return len(loops) - 1 if loops and jump < 0 else None
+    return len(loops) - 1 if loops and is_back else None
 
 
 def _has_restarted(loop: Loop, variables: dict[str, Any]) -> bool:

@@ -46,7 +46,7 @@ class Namer:
         authors = {}
         for frame in frames:
             if not frame.scope.bytecode.is_library:
-                authors[frame] = frame.scope.positions[frame.offset]
+                authors[frame] = frame.position
                 self._looked_at.setdefault(frame, (frame.frame.f_lasti, frame.place))
         self.waiting[id(tensor)] = _Waiting(node, weakref.ref(tensor), authors, {}, now)
 

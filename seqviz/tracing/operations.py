@@ -38,6 +38,7 @@ ACTIVATIONS: dict[str, Range] = {
     "relu6": (0, 6),
 }
 CUMULATIVE = ("cumsum", "cumprod", "logcumsumexp")
+_CONVERSIONS = ("__bool__", "__int__", "__index__", "__float__")  # may share an instruction with an operation
 _NAMES = {
     Kind.QUERY: "dim size shape ndim dtype device numel len is_floating_point requires_grad is_cuda item tolist",
     Kind.FACTORY: "zeros ones full empty rand randn eye arange linspace zeros_like ones_like full_like empty_like "
@@ -68,6 +69,8 @@ class Operation:
         spelled = getattr(function, "__name__", "")
         if spelled == "__get__":  # a property
             spelled = getattr(getattr(function, "__self__", None), "__name__", "")
+        if spelled in _CONVERSIONS:
+            return cls(spelled, Kind.QUERY)
         name = spelled.strip("_").removeprefix("special_")
         in_place = spelled == "__setitem__" or (spelled.endswith("_") and not spelled.endswith("__"))
         if spelled.startswith("__") and name[1:] in ("add", "sub", "mul", "truediv", "div"):

@@ -22,6 +22,7 @@ from seqviz.tracing.passes import BatchPass, precise
 from seqviz.tracing.record import Recorder
 from seqviz.tracing.recurrence import Recurrence
 from seqviz.tracing.standard import standard_layers
+from seqviz.tracing.steps import drop_last_tests
 from seqviz.tracing.tape import Changes, Tape
 from seqviz.tracing.tapped import tapped_layers
 from seqviz.tracing.timeline import joined, lay_out, layer_names, of_example
@@ -117,6 +118,7 @@ def record_module(
             output = tape.run(function, *copies(args, kwargs, grad))
         if tape.stack.met_hidden_loop:
             continue
+        drop_last_tests(tape)
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             finder = Finder(tape, known)
             if not finder.complete:

@@ -93,6 +93,28 @@ def nested(loops: list[Loop]) -> Iterator[Loop]:
         yield from nested(loop.inner)
 
 
+def drop_last_tests(tape: Tape) -> None:
+    """A loop that tests at its top begins one more iteration than it completes. That one is no step."""
+    for loop in nested(tape.stack.loops):
+        if len(loop.starts) > 1 and _ends_in_a_test(tape, loop):
+            last = range(loop.starts.pop(), loop.end)
+            loop.end, loop.inner = last.start, [each for each in loop.inner if each.starts[0] < last.start]
+            for node in last:
+                tape.places[node] = tape.places[node][: loop.level]
+
+
+def _ends_in_a_test(tape: Tape, loop: Loop) -> bool:
+    """Whether its last iteration only repeats how the one before began, with operations that the rest did not read."""
+    before, last = (
+        [node for node in nodes if tape.ops[node].kind is not Kind.LEAF]
+        for nodes in (range(*loop.starts[-2:]), range(loop.starts[-1], loop.end))
+    )
+    test, rest = before[: len(last)], before[len(last) :]
+    if not rest or [tape.ops[node] for node in test] != [tape.ops[node] for node in last]:
+        return False
+    return set(test).isdisjoint(parent for node in rest + last for parent in tape.parents[node])
+
+
 def is_outside(tape: Tape, loop: Loop, node: int) -> bool:
     return node < loop.starts[0] or tape.ops[node].kind is Kind.LEAF
 
