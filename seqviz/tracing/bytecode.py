@@ -5,7 +5,7 @@ import linecache
 import math
 import sys
 from bisect import bisect_right
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +18,7 @@ from seqviz.nets.anatomy import SourceLine
 
 _LIBRARIES = tuple(str(Path(file).parent / "_")[:-1] for file in (torch.__file__, __file__))
 _STORES = ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL", "STORE_ATTR")
+_ENDS_OF_STATEMENTS = ("STORE", "POP_TOP", "RETURN", "YIELD", "RAISE")
 
 
 class LoopBody(NamedTuple):
@@ -27,6 +28,15 @@ class LoopBody(NamedTuple):
     last: int
     variable: str | None = None  # one that only the loop itself assigns
     assigned: float = 0  # where
+
+
+class Site(NamedTuple):
+    """Where an instruction lies among its function's loops and branches."""
+
+    offset: int
+    order: float  # its place in the source: the offset, except that a handler comes right after what it guards
+    block: int  # two share it only if no loop begins or ends between them, nor any branch in one
+    loops: tuple[LoopBody, ...]  # around it, outermost first
 
 
 class Bytecode:
@@ -41,33 +51,29 @@ class Bytecode:
         self._handlers = _handlers_out_of_line(code, self.instructions)
         self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
         self._jumps = [each.offset for each in self.instructions if "JUMP" in each.opname]
+        ends = [each.offset for each in self.instructions if each.opname.startswith(_ENDS_OF_STATEMENTS)]
+        self._ends = [-1, *ends, len(code.co_code)]
+        self.site, self.line = cache(self._site), cache(self._line)
 
-    def offset(self, lasti: int) -> int:
+    def _site(self, lasti: int) -> Site:
         """Of the instruction that a frame is at. Its `f_lasti` shifts a little as the interpreter specialises calls."""
-        instruction = self._at(lasti)
-        return self._at(lasti, ahead=1).offset if instruction.opname == "PRECALL" else instruction.offset
-
-    def order(self, offset: int) -> float:
-        """Its place in the source: the offset, except that a handler's code comes right after what it guards."""
+        offset = self._at(lasti, ahead=int(self._at(lasti).opname == "PRECALL")).offset
         handler = max((start for start in self._handlers if start <= offset), default=None)
-        return offset if handler is None else self._handlers[handler] + offset / len(self.code.co_code)
-
-    def loops_around(self, offset: int) -> tuple[LoopBody, ...]:
-        """Outermost first."""
-        places = offset, int(self.order(offset))
-        return tuple(body for body in self.loops if any(body.first <= at <= body.last for at in places))
-
-    def block(self, offset: int) -> int:
-        """A number that two instructions share only if no loop begins or ends between them, nor any branch in one."""
-        loops = self.loops_around(offset)
+        order = offset if handler is None else self._handlers[handler] + offset / len(self.code.co_code)
+        loops = tuple(body for body in self.loops if any(body.first <= at <= body.last for at in (offset, int(order))))
         edges = sum((body.first <= offset) + (body.assigned <= offset) + (body.last < offset) for body in self.loops)
-        return edges + bisect_right(self._jumps, offset) if loops else -1
+        return Site(offset, order, edges + bisect_right(self._jumps, offset) if loops else -1, loops)
+
+    def statement(self, lasti: int) -> range:
+        """The offsets around `lasti` at which a frame only works out an expression, and so assigns nothing."""
+        after = bisect_right(self._ends, lasti)
+        return range(self._ends[after - 1], self._ends[after])
 
     def next_assignment(self, offset: int, variable: str | None) -> float:
         """The offset of the first to `variable` from here on; infinite if there is none."""
         return next((at for at in self._assignments.get(variable, ()) if at > offset), math.inf)
 
-    def line(self, offset: int, variable: str | None = None) -> SourceLine:
+    def _line(self, offset: int, variable: str | None = None) -> SourceLine:
         """The expression at `offset` on one line, from the assignment to `variable` if that is where it ends."""
         first, last = _lines(self._at(offset))
         stored = self.next_assignment(offset, variable)

@@ -145,9 +145,10 @@ class PerStep:
         """(rows, steps, *shape), with zeros for what is missing."""
         blank = torch.zeros_like(lookup(self.needs()[-1]))
         values = [blank if node is None else lookup(node) for node in self.nodes]
-        if axes.batch is not None and row is not None and any(v.shape[axes.batch] > 1 or row for v in values):
+        shapes = {each.shape for each in values}
+        if axes.batch is not None and row is not None and any(shape[axes.batch] > 1 or row for shape in shapes):
             values = [axes.narrowed(each, row, axes.batch) for each in values]
-        if all(each.shape == values[0].shape for each in values):
+        if len(shapes) == 1 or all(each.shape == values[0].shape for each in values):
             return axes.rows(torch.stack(values))
         steps = [axes.rows(each[None]) if each.numel() else each.new_zeros(0, 1, *axes.shape) for each in values]
         return stack_rows(steps, max(map(len, steps)))
@@ -196,6 +197,7 @@ class AllSteps:
     node: int
     axis: int
     indexes: list[int]  # along that axis, of each step that is read
+    is_temporary: bool = False  # the run made it, so a trace may have it without a copy
 
     def needs(self) -> list[int]:
         return [self.node]
@@ -210,7 +212,10 @@ class AllSteps:
         return lookup(self.node).select(self.axis, self.indexes[step])
 
     def rows(self, lookup: Lookup, axes: Axes, row: int | None) -> Tensor:
-        return axes.rows(lookup(self.node).movedim(self.axis, 0), row)[:, self.indexes]
+        whole = lookup(self.node)
+        rows = axes.rows(whole.movedim(self.axis, 0), row)
+        is_all = rows.numel() == whole.numel() and self.indexes == list(range(rows.shape[1]))
+        return rows if is_all and self.is_temporary else rows[:, self.indexes]
 
     def add_edits(
         self, changes: Changes, addresses: list[Address], axes: Axes, edits: list[Clamp], steps: list[int]

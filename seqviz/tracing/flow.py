@@ -13,6 +13,7 @@ from seqviz.tracing.operations import Kind
 from seqviz.tracing.tape import Tape
 
 SEARCHED = 2_000  # pairs of nodes, before a loop is taken to read no sequence
+_ONE_AXIS = {slice, int}  # parts of an index that each stand for one
 
 
 def nearest(tape: Tape, nodes: Iterable[int], wanted: Callable[[int], bool], since: int = 0) -> int | None:
@@ -48,6 +49,15 @@ def coordinates(tape: Tape, node: int) -> dict[int, int]:
         starts[kwargs.get("dim", args[axis_at] if len(args) > axis_at else 0)] = piece
     numbers = {axis % len(shape): start for axis, start in starts.items() if shape and _is_number(start)}
     return {axis: _from_start(operator.index(start), shape[axis]) for axis, start in numbers.items()}
+
+
+def start_along(tape: Tape, node: int, axis: int) -> int:
+    """Where a cut begins along one axis. It is asked for every step, so `x[:, t]` has a short way."""
+    index = tape.arguments[node][0][0] if tape.ops[node].name == "getitem" else ()
+    start = index[axis] if type(index) is tuple and len(index) > axis else None
+    if type(start) is int and start >= 0 and _ONE_AXIS.issuperset(map(type, index[:axis])):
+        return start
+    return coordinates(tape, node).get(axis, 0)
 
 
 def _is_number(index: Any) -> bool:

@@ -32,12 +32,10 @@ class Scope:
         self.start = Position(self, -1, -1, -1, ())
 
     def position(self, lasti: int) -> "Position":
-        offset = self.bytecode.offset(lasti)
-        if offset not in self.positions:
-            code = self.bytecode
-            position = Position(self, offset, code.order(offset), code.block(offset), code.loops_around(offset))
-            self.positions[offset] = position
-        return self.positions.setdefault(lasti, self.positions[offset])
+        site = self.bytecode.site(lasti)
+        if site.offset not in self.positions:
+            self.positions[site.offset] = Position(self, *site)
+        return self.positions.setdefault(lasti, self.positions[site.offset])
 
     @property
     def owner(self) -> nn.Module | None:
@@ -51,7 +49,7 @@ class Scope:
 
 @dataclass(eq=False, slots=True)
 class Position:
-    """One instruction of a scope."""
+    """One instruction of a scope, with the fields of its `Site`."""
 
     scope: Scope
     offset: int

@@ -5,6 +5,7 @@ import functools
 import inspect
 import random
 import sys
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from types import FunctionType
@@ -121,6 +122,8 @@ def _spare(value: Any) -> Any:
         return value.detach().clone()
     if type(value) in (list, tuple) and len(value) <= 16:  # such as (h, c); a longer one is a log or a data set
         return type(value)(map(_spare, value))
+    if type(value) is OrderedDict and not value:  # each module has a dozen, for hooks, and `copy` is slow on them
+        return OrderedDict()
     return copy.copy(value) if isinstance(value, list | dict | set) else value
 
 

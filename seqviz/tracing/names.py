@@ -3,7 +3,6 @@
 import re
 import weakref
 from collections.abc import Container, Iterable, Iterator
-from itertools import repeat
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -40,35 +39,40 @@ class Namer:
     def __init__(self) -> None:
         self.waiting: dict[int, _Waiting] = {}  # by the tensor's id
         self.names: dict[int, dict[Scope, Name]] = {}  # by node
-        self._looked_at: dict[Frame, tuple[int, Place]] = {}  # the frames to watch, and where each was at the last look
+        self._looked_at: dict[Frame, tuple[range, Place]] = {}  # the frames to watch, and where each was last seen
 
     def expect(self, node: int, tensor: Tensor, frames: list[Frame], now: int) -> None:
-        authors = {}
-        for frame in frames:
-            if not frame.scope.bytecode.is_library:
-                authors[frame] = frame.position
-                self._looked_at.setdefault(frame, (frame.frame.f_lasti, frame.place))
+        """Watch for the name of a node. One that is not new may have it already."""
+        authors = {frame: frame.position for frame in frames if not frame.scope.bytecode.is_library}
+        for frame in authors:
+            if node != now or frame not in self._looked_at:
+                statement = frame.scope.bytecode.statement(frame.frame.f_lasti) if node == now else range(0)
+                self._looked_at[frame] = statement, frame.place
         self.waiting[id(tensor)] = _Waiting(node, weakref.ref(tensor), authors, {}, now)
 
     def look(self, now: int) -> list[tuple[int, Tensor]]:
         """The nodes that have just got their first name, with their tensors."""
         named = []
-        for frame, (lasti, place) in self._looked_at.items():
-            if frame.frame.f_lasti == lasti and frame.place is place:
-                continue
-            self._looked_at[frame] = frame.frame.f_lasti, frame.place
-            for text, tensor, direct in _variables(frame, self.waiting):
-                entry = self.waiting[id(tensor)]
-                if entry.tensor() is tensor and frame in entry.frames:
-                    if not entry.names:
-                        named.append((entry.node, tensor))
-                        self.names[entry.node] = entry.names
-                    name, known = Name(text, entry.frames[frame], direct), entry.names.get(frame.scope)
-                    if known is None or (known.text != text and _rank(name) < _rank(known)):
-                        entry.names[frame.scope] = name
-        self._looked_at = {frame: where for frame, where in self._looked_at.items() if not frame.has_returned}
+        for frame, (statement, place) in list(self._looked_at.items()):
+            if frame.frame.f_lasti not in statement or frame.place is not place:
+                self._looked_at[frame] = frame.scope.bytecode.statement(frame.frame.f_lasti), frame.place
+                named += self._look_in(frame)
+            if frame.has_returned:
+                del self._looked_at[frame]
         self.waiting = {key: entry for key, entry in self.waiting.items() if now - entry.since < PATIENCE}
         return named
+
+    def _look_in(self, frame: Frame) -> Iterator[tuple[int, Tensor]]:
+        for text, tensor, direct in _variables(frame, self.waiting):
+            entry = self.waiting[id(tensor)]
+            if entry.tensor() is tensor and frame in entry.frames:
+                if not entry.names:
+                    self.names[entry.node] = entry.names
+                    yield entry.node, tensor
+                known = entry.names.get(frame.scope)
+                if known is None or known.text != text:
+                    name = Name(text, entry.frames[frame], direct)
+                    entry.names[frame.scope] = name if known is None else min(known, name, key=_rank)
 
     def close(self) -> None:
         self.waiting, self._looked_at = {}, {}
@@ -93,16 +97,21 @@ def _variables(frame: Frame, wanted: Container[int]) -> Iterator[tuple[str, Tens
         if id(value) in wanted:
             if name != "_" and name[0] != ".":
                 yield name, value, True
-        elif isinstance(value, _CONTAINERS) and value:
-            yield from ((text, item, False) for text, item in _items(name, value) if id(item) in wanted)
+        elif issubclass(type(value), _CONTAINERS):  # `isinstance` is slow to say no
+            for key, item in _items(value):
+                if id(item) in wanted:
+                    yield _item_name(name, value, key), item, False
 
 
-def _items(name: str, container: Any) -> Iterable[tuple[str, Any]]:
+def _items(container: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(container, list):
-        return zip(repeat(name), container[-FEW:])
+        return enumerate(container[-FEW:])
     if len(container) > FEW:
         return ()
-    if isinstance(container, dict):
-        return zip(map(str, container), container.values(), strict=True)
-    fields = getattr(container, "_fields", None) or [f"{name}[{index}]" for index in range(len(container))]
-    return zip(fields, container, strict=False)
+    return container.items() if isinstance(container, dict) else enumerate(container)
+
+
+def _item_name(name: str, container: Any, key: Any) -> str:
+    if isinstance(container, tuple):
+        return container._fields[key] if hasattr(container, "_fields") else f"{name}[{key}]"
+    return name if isinstance(container, list) else str(key)

@@ -14,6 +14,7 @@ from seqviz.tracing.operations import ANY, CUMULATIVE, Kind, Range, range_of
 
 STUDIED = 16  # the first runs of an operation are looked at closely; later ones are only written down
 _SEQUENCES = (list, tuple)
+_PLAIN = {int, float, bool, slice, type(None), torch.dtype}
 _REORDERING = ("flip", "index_select", "gather", "take_along_dim")
 
 
@@ -72,7 +73,9 @@ class Op:
             self.looped |= source.looped or source.first_node >= self.first_node > 0
         if self.kind is Kind.ARITHMETIC and not self.names:  # such as `0.1 * h`
             return sum(source.learned for source in sources) <= 1 and self.range == ANY and len(self.shape) < 4
-        return bool(self.names) or self.kind in (Kind.TAP, Kind.FACTORY, Kind.ACTIVATION, Kind.MOVE, Kind.CUT)
+        if self.kind in (Kind.MOVE, Kind.CUT) and not self.names:  # but not a step of what a layer below has made
+            return self.runs == 0 or self.looped or not self.learned
+        return bool(self.names) or self.kind in (Kind.TAP, Kind.FACTORY, Kind.ACTIVATION)
 
     def go_on_keeping(self) -> None:
         """Unless it makes a matrix of weights or a growing history. A wrong no costs a second run."""
@@ -104,6 +107,8 @@ def tensors_in(values: Iterable[Any]) -> list[Tensor]:
     """Those among `values` and in their lists and tuples, in order."""
     tensors = []
     for value in values:
+        if type(value) in _PLAIN:  # far quicker than to be found no tensor
+            continue
         if isinstance(value, Tensor):
             tensors.append(value)
         elif isinstance(value, _SEQUENCES):

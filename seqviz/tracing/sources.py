@@ -65,7 +65,8 @@ class Sliced:
         stride = indexes[1] - indexes[0] if len(indexes) > 1 else 1
         while len(indexes) < len(steps):  # the first step had a branch of its own
             indexes.insert(0, max(indexes[0] - stride, 0))
-        return AllSteps(node, self.axis, indexes)
+        is_computed = steps.tape.ops[node].kind in (Kind.ARITHMETIC, Kind.ACTIVATION)
+        return AllSteps(node, self.axis, indexes, is_temporary=is_computed and node not in steps.tape.returned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class Implied:
 def _indexes(steps: Steps, cuts: Computed | Operand, axis: int) -> list[int]:
     if (cuts, axis) not in steps.indexes:
         nodes = cuts.column(steps).needs()
-        steps.indexes[cuts, axis] = [flow.coordinates(steps.tape, node).get(axis, 0) for node in nodes]
+        steps.indexes[cuts, axis] = [flow.start_along(steps.tape, node, axis) for node in nodes]
     return steps.indexes[cuts, axis]
 
 

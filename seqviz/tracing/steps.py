@@ -49,9 +49,12 @@ class LoopKinds:
     def _weights(self, nodes: range) -> set[tuple[object, ...]]:
         """Parameters, and the plain tensors that are used as matrices. `weights[k]` is another for each k."""
         tape, weights = self.tape, set()
+        made_from_data = {op for op in set(tape.ops[nodes.start : nodes.stop]) if op.reads_data and op.position}
         for node in nodes:
             op = tape.ops[node]
             for parent in tape.parents[node]:
+                if tape.ops[parent] in made_from_data:
+                    continue
                 source, cuts = parent, [node] if op.kind is Kind.CUT else []
                 while tape.ops[source].kind in (Kind.CUT, Kind.MOVE) and not tape.ops[source].reads_data:
                     cuts += [source] if tape.ops[source].kind is Kind.CUT else []
@@ -106,7 +109,7 @@ def drop_last_tests(tape: Tape) -> None:
 def _ends_in_a_test(tape: Tape, loop: Loop) -> bool:
     """Whether its last iteration only repeats how the one before began, with operations that the rest did not read."""
     before, last = (
-        [node for node in nodes if tape.ops[node].kind is not Kind.LEAF]
+        [node for node in nodes if tape.ops[node].position]  # no leaves
         for nodes in (range(*loop.starts[-2:]), range(loop.starts[-1], loop.end))
     )
     test, rest = before[: len(last)], before[len(last) :]

@@ -20,10 +20,11 @@ from seqviz.tracing.isolation import Function, call, modules_of
 from seqviz.tracing.names import Name, Namer
 from seqviz.tracing.operations import Kind, Operation
 from seqviz.tracing.ops import STUDIED, Address, Addresses, Op, tensors_in, with_tensors
-from seqviz.tracing.values import Values
+from seqviz.tracing.values import DifferentiableValues, Values
 
 _QUERY, _FACTORY, _MOVE, _STANDARD, _TAP = Kind.QUERY, Kind.FACTORY, Kind.MOVE, Kind.STANDARD, Kind.TAP  # for speed
 _REPLAYED = (Kind.ARITHMETIC, Kind.MOVE, Kind.PRODUCT, Kind.TAP)
+_UNSURE_AT_FIRST = (Kind.ARITHMETIC, Kind.MOVE, Kind.CUT)  # a first step cannot show whether they work on a state
 _NO_KEYWORDS: dict[str, Any] = {}
 _taping = ContextVar("taping", default=False)
 _OPERATIONS: dict[Any, Operation] = {}
@@ -76,7 +77,7 @@ class Tape(TorchFunctionMode):
         self.ops: list[Op] = []
         self.parents: list[list[int]] = []
         self.places: list[Place] = []
-        self.values = Values(grad)
+        self.values = DifferentiableValues() if grad else Values()
         self.arguments: dict[int, tuple[tuple[Any, ...], dict[str, Any], int]] = {}  # of cuts and taps; the piece
         self.samples: dict[int, tuple[Any, tuple[Any, ...], dict[str, Any]]] = {}  # calls that can be made again
         self.calls: list[Call] = []
@@ -128,8 +129,8 @@ class Tape(TorchFunctionMode):
             self._name()
         op = position.ops.get(operation) or position.ops.setdefault(operation, Op(operation.name, kind, position))
         kwargs = kwargs or _NO_KEYWORDS
-        read = () if kind is _FACTORY else args[:1] if kind is _MOVE else args
-        operands = tensors_in([*read, *kwargs.values()] if kwargs and kind is not _FACTORY else read)
+        read = args[:1] if kind is _MOVE else args
+        operands = [] if kind is _FACTORY else tensors_in([*read, *kwargs.values()] if kwargs else read)
         parents, nodes = [], self._nodes
         for tensor in operands:
             known = nodes.get(id(tensor))
@@ -172,7 +173,7 @@ class Tape(TorchFunctionMode):
             self._study(node, result, args, kwargs, piece)
         op.runs += 1
         if op.keeps:
-            self.values.keep(node, result)
+            self.values.setdefault(node, result)
         return result
 
     def _add_pieces(self, op: Op, parents: list[int], results: Any, args: Any, kwargs: Any) -> Any:
@@ -226,14 +227,15 @@ class Tape(TorchFunctionMode):
         self.parents.append([])
         self.places.append(())
         self._nodes[id(tensor)] = ref(tensor), node
-        self.values.keep(node, tensor)
+        self.values.setdefault(node, tensor)
         return node
 
     def _study(self, node: int, result: Tensor, args: Any, kwargs: Any, piece: int) -> None:
         op, sources = self.ops[node], [self.ops[parent] for parent in self.parents[node]]
         if op.runs < STUDIED // 2 and op.study(node, result, sources, args, kwargs):
-            op.go_on_keeping()
-            self.values.keep(node, result)
+            if op.runs or op.kind not in _UNSURE_AT_FIRST:
+                op.go_on_keeping()
+            self.values.setdefault(node, result)
         place = self.places[node]
         if piece < STUDIED and (not op.runs or (op.runs < STUDIED // 2 and place and place[0][1] == 0)):
             self.namer.expect(node, result, self.stack.frames, now=node)
@@ -246,7 +248,7 @@ class Tape(TorchFunctionMode):
             op = self.ops[node]
             op.names = op.names or self.namer.names[node]
             op.go_on_keeping()
-            self.values.keep(node, tensor)
+            self.values.setdefault(node, tensor)
 
     def _sample(self, op: Op, func: Any, args: Any, kwargs: Any, operands: dict[int, Tensor]) -> None:
         if op.runs and op.kind in _REPLAYED:
@@ -256,7 +258,7 @@ class Tape(TorchFunctionMode):
             for node, tensor in operands.items():
                 if self.ops[node].varies and self.ops[node].kind not in (Kind.JOIN, Kind.LEAF):
                     self.ops[node].keeps = True
-                    self.values.keep(node, tensor)
+                    self.values.setdefault(node, tensor)
 
     def _before_write(self, targets: list[Tensor]) -> None:
         for target in targets:
