@@ -11,7 +11,6 @@ from torch import Tensor
 
 from seqviz.analysis.subjects import Analysable
 from seqviz.analysis.target import Target
-from seqviz.data.batching import STEPS_PER_BATCH
 from seqviz.data.corpus import Progress, quiet
 from seqviz.errors import InputError, unknown
 
@@ -65,7 +64,7 @@ def _integrate(target: Target, x: Tensor) -> tuple[Tensor, float]:
 
     def sample(alphas: Tensor) -> tuple[Tensor, Tensor]:
         values, slopes = [], []
-        for part in alphas.split(_rows(x) // 4 or 1):
+        for part in alphas.split(target.subject.batch_rows(x.shape[1], grad=True)):
             value, gradient = target.slopes(part.to(x)[:, None, None] * x)
             values.append(value)
             slopes.append(gradient * x if target.subject.features else (gradient * x).sum(-1, keepdim=True))
@@ -98,15 +97,14 @@ def _by_step(target: Target, x: Tensor, integrated: Tensor, progress: Progress) 
     distances = (steps[: target.steps] - target.step).abs()
     nearest = distances.argsort(stable=True)[: max(_affordable(target, x), FEWEST_LEFT_OUT)]
     left_out = np.full(len(steps), np.nan)
-    left_out[nearest.numpy()] = _falls(target, nearest.split(_rows(x)), without, progress)
+    left_out[nearest.numpy()] = _falls(target, nearest, without, progress)
     scores = integrated.sum(1).numpy()
     return target.table(integrated=scores, left_out=left_out, disagree=_disagree(scores, left_out))
 
 
 def _by_feature(target: Target, x: Tensor, integrated: Tensor, progress: Progress) -> pd.DataFrame:
     names, members = _feature_groups(target)
-    chunks = torch.arange(len(names)).split(_rows(x))
-    left_out = _falls(target, chunks, lambda chosen: x * ~members[chosen, None], progress)
+    left_out = _falls(target, torch.arange(len(names)), lambda chosen: x * ~members[chosen, None], progress)
     scores = (members.double() @ integrated.sum(0)).numpy()
     columns = {"feature": names, "integrated": scores, "left_out": left_out, "disagree": _disagree(scores, left_out)}
     return target.label(pd.DataFrame(columns))
@@ -129,10 +127,8 @@ def _feature_groups(target: Target) -> tuple[list[str], Tensor]:
 
 
 @torch.no_grad()
-def _falls(
-    target: Target, chunks: tuple[Tensor, ...], without: Callable[[Tensor], Tensor], progress: Progress
-) -> np.ndarray:
-    falls = []
+def _falls(target: Target, choices: Tensor, without: Callable[[Tensor], Tensor], progress: Progress) -> np.ndarray:
+    falls, chunks = [], choices.split(target.subject.batch_rows(target.batch.inputs.shape[1]))
     for number, chosen in enumerate(chunks):
         progress("Leaving out each in turn", number / len(chunks))
         falls.append(target.value - target.measure(without(chosen)))
@@ -142,10 +138,6 @@ def _falls(
 def _affordable(target: Target, x: Tensor) -> int:
     """How many times the input may be read."""
     return int(WORK / (x.shape[1] * max(target.subject.weight_count, 1)))
-
-
-def _rows(x: Tensor) -> int:
-    return max(1, STEPS_PER_BATCH // x.shape[1])
 
 
 def _disagree(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from seqviz.analysis.subject import Recorded
 from seqviz.analysis.subjects import Analysable
 from seqviz.analysis.target import Target
 
@@ -19,7 +20,12 @@ def gradients(
     `distance` (steps before the output) and `gradient`, the length of the gradient over the units.
     """
     target = Target.of(model, inputs, step, output, **options)
-    layers = target.subject.state_gradients(target.batch, target.step, target.output)
+    [layers] = target.subject.state_gradients([target.answer])
+    return gradient_table(target, layers)
+
+
+def gradient_table(target: Target, layers: list[Recorded]) -> pd.DataFrame:
+    """What `gradients` gives, from what `Subject.state_gradients` gave."""
     parts = []
     for layer in sorted(layers, key=lambda layer: layer.place):
         count = int(layer.lengths[0])

@@ -1,6 +1,6 @@
 """A seqviz `Model` as the subject of an analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from seqviz.analysis.backprop import Backprop
-from seqviz.analysis.subject import Recorded, Steps, Subject, last_steps
+from seqviz.analysis.subject import Answer, Recorded, Steps, Subject, last_steps
 from seqviz.model import Model
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.network import Batch, Engine, Site, reverse
@@ -103,11 +103,12 @@ class ModelSubject(Subject):
         return recorded
 
     @torch.enable_grad()
-    def state_gradients(self, batch: Batch, step: int, output: int) -> list[Recorded]:
-        backprop, at = Backprop(), (torch.tensor([0]), torch.tensor([step]))
-        x = self.embed(batch).requires_grad_()
-        answer = self._answers(batch, at, x, backprop)[0, output]
-        return [_in_input_order(site, gradients) for site, gradients in backprop.gradients(answer, x)]
+    def state_gradients(self, answers: Sequence[Answer]) -> Iterator[list[Recorded]]:
+        for batch, step, output in answers:
+            backprop, at = Backprop(), (torch.tensor([0]), torch.tensor([step]))
+            x = self.embed(batch).requires_grad_()
+            answer = self._answers(batch, at, x, backprop)[0, output]
+            yield [_in_input_order(site, gradients) for site, gradients in backprop.gradients(answer, x)]
 
     def weights(self, place: Place) -> Weights:
         return self.network.weights(*place)

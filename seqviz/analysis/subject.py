@@ -4,12 +4,13 @@ A seqviz `Model` provides it through `ModelSubject`, and a person's module or ca
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
+from seqviz.data.batching import STEPS_PER_BATCH
 from seqviz.nets.anatomy import CellSpec, SourceLine, Weights
 from seqviz.nets.network import Batch
 from seqviz.tasks.reading import Reading
@@ -30,11 +31,20 @@ class Recorded(NamedTuple):
     lengths: Tensor  # (batch,)
     values: dict[str, Tensor]  # by signal, (batch, steps, *shape), in input order
     inputs: Tensor | None = None  # (batch, steps, width), if they are known
+    last_reset: int = 0  # for a batch of one: the last step among the tokens at which it starts its state afresh
 
     @property
     def real(self) -> Tensor:
         """(batch, steps): which steps are not padding."""
         return torch.arange(next(iter(self.values.values())).shape[1]) < self.lengths[:, None]
+
+
+class Answer(NamedTuple):
+    """One output at one step, for a batch of one."""
+
+    batch: Batch
+    step: int
+    output: int
 
 
 class Subject(ABC):
@@ -104,8 +114,12 @@ class Subject(ABC):
         """What happened at `places`. Without `gates` it may give only each cell's output, if that is quicker."""
 
     @abstractmethod
-    def state_gradients(self, batch: Batch, step: int, output: int) -> list[Recorded]:
-        """For a batch of one, the gradient of one answer with respect to every state that a cell hands on."""
+    def state_gradients(self, answers: Sequence[Answer]) -> Iterator[list[Recorded]]:
+        """The gradient of each answer in turn, with respect to every state that a cell hands on."""
+
+    def batch_rows(self, steps: int, grad: bool = False) -> int:
+        """How many inputs of that length to read at once. With `grad`, what they compute stays in memory."""
+        return max(1, STEPS_PER_BATCH // steps // (4 if grad else 1))
 
     def vary(
         self, batch: Batch, rows: Tensor | None = None, inputs: Tensor | None = None, lengths: Tensor | None = None
@@ -117,10 +131,6 @@ class Subject(ABC):
         if lengths is None:
             return Batch(inputs, batch.lengths[rows], handover=handover, scale_of=batch.scale_of)
         return Batch(inputs[:, : int(lengths.max())], lengths, handover=handover)
-
-    def last_reset(self, batch: Batch) -> int:
-        """For a batch of one, the last step at which it starts its state afresh."""
-        return 0
 
     def keeping_scale(self, batch: Batch) -> Batch:
         """A batch of one whose input can be faded, without a normalisation of each window undoing that."""

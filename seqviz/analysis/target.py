@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from seqviz.analysis.subject import OVERFLOW, Subject
+from seqviz.analysis.subject import OVERFLOW, Answer, Subject
 from seqviz.analysis.subjects import Analysable, read_input
 from seqviz.errors import InputError, unknown
 from seqviz.nets.network import Batch
@@ -53,6 +53,10 @@ class Target:
         if not values.isfinite().all():
             raise InputError(OVERFLOW)
         return cls(subject, reading, batch, step, _output_number(subject, values, output), values)
+
+    @property
+    def answer(self) -> Answer:
+        return Answer(self.batch, self.step, self.output)
 
     @property
     def name(self) -> str:

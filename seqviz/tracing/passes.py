@@ -71,6 +71,11 @@ class BatchPass:
         assert self.differentiate is not None
         return {name: self._in_order(values) for name, values in self.differentiate(scalar).items()}
 
+    def last_reset(self, row: int) -> int:
+        """The last of the trace's steps at which that row started its state afresh, or else 0."""
+        steps = self._in_order(self._received()[1])[min(row, len(self.lengths) - 1)].nonzero()
+        return self.start + int(steps[-1]) if len(steps) else 0
+
     def as_pass(self) -> Pass:
         """Of a batch of one row."""
 

@@ -1,6 +1,8 @@
 """Recording any module or callable: run it as it is, then find its recurrences in what it did."""
 
 import gc
+import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from seqviz.tracing import remarks
 from seqviz.tracing.edits import Clamp
 from seqviz.tracing.finding import Finder, Known
 from seqviz.tracing.isolation import Arguments, Function, as_arguments, copies, isolated, modules_of, name_of
+from seqviz.tracing.operations import Kind
 from seqviz.tracing.passes import BatchPass, precise
 from seqviz.tracing.record import Recorder
 from seqviz.tracing.recurrence import Recurrence
@@ -30,6 +33,7 @@ from seqviz.tracing.trace import Trace
 
 MOST_RUNS = 200  # an edit can make a loop run longer, and each new step then needs the edit too
 MOST_CHANNELS = 64  # wider inputs are vectors, not measurements
+_MAKE_NO_VALUES = (Kind.LEAF, Kind.MOVE, Kind.CUT)
 
 
 @dataclass(repr=False)
@@ -55,6 +59,12 @@ class Recording:
     @property
     def steps(self) -> int:
         return max(each.start + each.steps for each in self.passes)
+
+    @property
+    def values_computed(self) -> int:
+        """How many numbers all its operations made, which bounds the memory of such a call."""
+        runs = Counter(self.recurrences[0].tape.ops)
+        return sum(math.prod(op.shape) * count for op, count in runs.items() if op.kind not in _MAKE_NO_VALUES)
 
     def trace(self, example: int = 0, tokens: Sequence[str] | None = None) -> Trace:
         passes = [each.as_pass() for each in self._passes(0 if self.one_by_one else example)]

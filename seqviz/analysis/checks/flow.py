@@ -7,9 +7,10 @@ import pandas as pd
 import torch
 
 from seqviz.analysis.checks.finding import LAST_STEP, RECURRENT_LAYER, Finding, with_line
-from seqviz.analysis.gradients import gradients
+from seqviz.analysis.gradients import gradient_table
 from seqviz.analysis.passages import Passages
 from seqviz.analysis.subject import Subject
+from seqviz.analysis.target import Target
 from seqviz.data.corpus import Progress
 from seqviz.errors import InputError
 from seqviz.tracing.trace import Place
@@ -19,20 +20,21 @@ VANISHED = 1e-12  # of the largest gradient: far below what float32 can add to i
 VANISHED_SHARE = 0.1  # of the steps
 NEAR = 20  # steps before an answer that is due at each step, which is not expected to look further
 EXPLODED, LARGE = 100.0, 10.0  # times the gradient where the layer ended, and in itself
-EXPLODING = "Exploding gradient"
+EXPLODING, FOLLOWING = "Exploding gradient", "Following gradients back"
 SCALE_DOWN = "Scale the recurrent weights down or start them orthogonal, use a gated cell, and clip the gradient."
 LARGE_WEIGHTS = (r"init\.|\.(mul|fill|normal|uniform)_\(", r"randn\(", RECURRENT_LAYER)
 
 
 def gradient_flow(passages: Passages, progress: Progress) -> Iterator[Finding]:
     subject, few, tables = passages.subject, passages.few(PASSAGES), []
-    for row in range(len(few)):
-        progress("Following gradients back", row / len(few))
-        try:
-            table = gradients(subject, reading := few.reading(row))
-        except InputError:  # it overflows, has no recurrence or cannot be differentiated
-            return
-        tables.append(_by_place(table).loc[subject.last_reset(reading.batch) :])
+    progress(FOLLOWING, 0.0)
+    try:
+        targets = [Target.of(subject, few.reading(row)) for row in range(len(few))]
+        for target, layers in zip(targets, subject.state_gradients([each.answer for each in targets]), strict=True):
+            tables.append(_by_place(gradient_table(target, layers)).loc[max(each.last_reset for each in layers) :])
+            progress(FOLLOWING, len(tables) / len(few))
+    except InputError:  # it overflows, has no recurrence or cannot be differentiated
+        return
     tables = [table for table in tables if len(table) > 2 and table.fillna(1).to_numpy().any()]
     if tables:
         yield from _read_too_early(subject, tables)

@@ -25,6 +25,7 @@ LEAK, CARRIED, NEVER_CARRIED = (
     "State is not carried between steps",
 )
 PLAIN_CHANGE = 1e-3  # large enough to be given as evidence, if a later trial shows a larger one
+_UNMOVED: tuple[float, list[str]] = 0.0, []
 _WITHOUT_BATCH_FIRST = r"\b(LSTM|GRU|RNN)\((?!.*batch_first\s*=\s*True)"
 
 
@@ -102,8 +103,10 @@ def _carried(subject: LiveModule, batch: CallBatch) -> Finding:
     def states(planned: Planned) -> Tensor:
         return _flat([each.signals[each.cell.output] for each in subject.runner.record(planned).passes])
 
-    trials = [("answer", whole, answers), ("answer for the first two steps", short, answers), ("state", whole, states)]
-    changes = ((what, *_after_a_call(subject, planned, measure)) for what, planned, measure in trials)
+    trials = [("answer", whole, answers), ("answer for the first two steps", short, answers)]
+    if _after_a_call(subject, short, states) != _UNMOVED:  # a carried state shows at once, and a long recording is slow
+        trials.append(("state", whole, states))
+    changes = ((what, *(_after_a_call(subject, planned, measure) or _UNMOVED)) for what, planned, measure in trials)
     what, change, kept = max(changes, key=lambda trial: min(trial[1], PLAIN_CHANGE))
     if not change:
         return Finding(CARRIED, False, "The same input gets the same answer twice running.", remedy)
@@ -116,8 +119,8 @@ def _carried(subject: LiveModule, batch: CallBatch) -> Finding:
 
 def _after_a_call(
     subject: LiveModule, planned: Planned, measure: Callable[[Planned], Tensor]
-) -> tuple[float, list[str]]:
-    """How far a call moves what `measure` gives, beyond rounding, and the attributes that it changes."""
+) -> tuple[float, list[str]] | None:
+    """How far a call moves what `measure` gives, beyond rounding, and the attributes that it changes; if it runs."""
     with suppress(InputError), subject.runner.borrowed():
         first, held = measure(planned), _attributes(subject)
         with torch.random.fork_rng(devices=[]):
@@ -126,7 +129,8 @@ def _after_a_call(
         if first.shape == second.shape and not torch.allclose(first, second, 1e-5, 1e-6, equal_nan=True):
             kept = [name for name, value in _attributes(subject).items() if not _same(value, held.get(name))]
             return float((first - second).nan_to_num().abs().max()), kept
-    return 0.0, []
+        return _UNMOVED
+    return None
 
 
 def _flat(returned: object) -> Tensor:

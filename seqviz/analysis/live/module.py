@@ -1,9 +1,11 @@
 """A person's module, method or function, with the inputs that show how it is called."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -17,7 +19,7 @@ from seqviz.analysis.live.returned import Selector
 from seqviz.analysis.live.runner import CallBatch, Planned, Runner
 from seqviz.analysis.live.source import source_of
 from seqviz.analysis.passages import TOKENS
-from seqviz.analysis.subject import Recorded, Steps, Subject, last_steps
+from seqviz.analysis.subject import Answer, Recorded, Steps, Subject, last_steps
 from seqviz.errors import InputError
 from seqviz.nets.anatomy import SourceLine
 from seqviz.nets.network import Batch
@@ -28,6 +30,7 @@ from seqviz.tracing.passes import BatchPass
 from seqviz.tracing.trace import Place, Trace
 
 MOST_SAMPLES, MOST_CHANNELS = 50, 64
+MOST_VALUES = 2e8  # that one call may compute, of which few are in memory at once unless gradients are wanted
 CROSSED = (
     "Its recurrence runs across the examples of the batch, not along their steps. "
     "Set the layer's batch_first to suit its input; `analysis.health` shows the line."
@@ -198,11 +201,6 @@ class LiveModule(Subject):
             trace = replace(trace, readout=readout(self, reading.batch, edits, steps))
         return trace
 
-    def last_reset(self, batch: Batch) -> int:
-        [(planned, _)] = self.runner.plans(batch)
-        passes = self.runner.record(planned).trace(int(planned.wanted[0])).passes
-        return max((each.start + step for each in passes for step in each.resets), default=0)
-
     def embed(self, batch: Batch) -> Tensor:
         if self.features:
             return batch.inputs.reshape(*batch.inputs.shape[:2], -1).clone()
@@ -234,21 +232,52 @@ class LiveModule(Subject):
         self._check_recurrence()
         [(planned, _)] = self.runner.plans(batch)
         passes = [each for each in self.runner.record(planned).passes if (each.layer, each.direction) in places]
-        return [_recorded(each, each.signals, planned) for each in passes]
+        return [_recorded(each, each.signals, planned.wanted) for each in passes]
+
+    def state_gradients(self, answers: Sequence[Answer]) -> Iterator[list[Recorded]]:
+        self._check_recurrence()
+        for _, alike in groupby(answers, key=lambda answer: _call_and_length(answer.batch)):
+            group = list(alike)
+            size = self.batch_rows(group[0].batch.inputs.shape[1], grad=True) if self.runner.separable else 1
+            for first in range(0, len(group), size):
+                yield from self._gradients_together(group[first : first + size])
 
     @torch.enable_grad()
-    def state_gradients(self, batch: Batch, step: int, output: int) -> list[Recorded]:
-        self._check_recurrence()
-        [(planned, _)] = self.runner.plans(batch)
+    def _gradients_together(self, asked: list[Answer]) -> list[list[Recorded]]:
+        """No row's answer depends on another row, so the gradient of their sum has that of each."""
+        batches, steps, outputs = zip(*asked, strict=True)
+        [(planned, _)] = self.runner.plans(CallBatch.joined(batches))
         recording = self.runner.record(planned, grad=True)
-        answers = self.runner.arranged(recording.output, planned)
+        answers, rows = self.runner.arranged(recording.output, planned), range(len(asked))
         self._check_differentiable(answers)
-        answer = answers[0, step, output] if self.per_step else answers[0, output]
-        return [_recorded(each, each.gradients(answer), planned) for each in recording.passes]
+        total = (answers[rows, steps, outputs] if self.per_step else answers[rows, outputs]).sum()
+        layers = [(each, each.gradients(total)) for each in recording.passes]
+        return [
+            [_recorded(each, values, row)._replace(last_reset=each.last_reset(int(row))) for each, values in layers]
+            for row in planned.wanted.split(1)
+        ]
+
+    def batch_rows(self, steps: int, grad: bool = False) -> int:
+        """A step in Python costs little more for many rows than for one, so it reads as many as memory allows."""
+        longer = max(1, steps / self.runner.small.inputs.shape[1])  # under attention, each step then takes more too
+        values = steps * self._values_per_step * longer * (4 if grad else 1)
+        return max(super().batch_rows(steps, grad), int(MOST_VALUES / values))
+
+    @cached_property
+    def _values_per_step(self) -> float:
+        """How many it computes for one step of one row. PyTorch's layers make several for each that they show."""
+        if not self.survey.recording or not self.runner.separable:
+            return math.inf
+        return self.survey.recording.values_computed / self.runner.small.inputs.shape[:2].numel() + 8 * self.width
 
 
-def _recorded(layer: BatchPass, values: dict[str, Tensor], planned: Planned) -> Recorded:
-    rows = planned.wanted.clamp(max=len(layer.lengths) - 1)
+def _call_and_length(batch: Batch) -> object:
+    assert isinstance(batch, CallBatch)
+    return batch.call, batch.inputs.shape, int(batch.lengths)
+
+
+def _recorded(layer: BatchPass, values: dict[str, Tensor], wanted: Tensor) -> Recorded:
+    rows = wanted.clamp(max=len(layer.lengths) - 1)
     start = torch.full((len(rows),), layer.start)
     chosen = {name: each[rows] for name, each in values.items()}
     return Recorded(Place(layer.layer, layer.direction), start, layer.lengths[rows], chosen)

@@ -35,6 +35,12 @@ class CallBatch(Batch):
         made.call, made.rows = call, rows
         return made
 
+    @classmethod
+    def joined(cls, batches: Sequence["CallBatch"]) -> "CallBatch":
+        """Of batches from one call, with as many steps."""
+        inputs, lengths, rows = map(torch.cat, zip(*((b.inputs, b.lengths, b.rows) for b in batches), strict=True))
+        return cls.of(batches[0].call, rows, Batch(inputs, lengths))
+
 
 class Planned(NamedTuple):
     """What the module is really given for a batch: it may have to be the whole of the call."""
@@ -75,10 +81,15 @@ class Runner:
 
     @cached_property
     @torch.no_grad()
+    def _small_answers(self) -> Tensor | PackedSequence:
+        return self._choose(self.returned(self.small.arguments(torch.arange(len(self.small.inputs)))))
+
+    @cached_property
+    @torch.no_grad()
     def shape(self) -> Shape:
         small, (count, steps) = self.small, self.small.inputs.shape[:2]
         rows, fewer = torch.arange(count), (int(small.lengths.max()) + 1) // 2
-        answers, shorter = self._choose(self.returned(small.arguments(rows))), None
+        answers, shorter = self._small_answers, None
         if not isinstance(answers, Tensor | PackedSequence):
             raise InputError(f"`select` gave a {type(answers).__name__}. It has to give a tensor.")
         with suppress(InputError):  # it takes one length only
@@ -102,14 +113,14 @@ class Runner:
         small, last = self.small, len(self.small.inputs) - 1
         if small.layout.axes.batch is None or self.survey.crossed:
             return False
-        choices = torch.arange(last + 1), torch.tensor([last] * (3 if last == 1 else 2))
+        copies, steps = 3 if last == 1 else 2, small.inputs.shape[1]
         try:
-            self.returned(small.arguments(choices[1]))
+            returned = self.returned(small.arguments(torch.tensor([last] * copies)))
         except InputError:
             return False
         try:
-            steps = small.inputs.shape[1]
-            whole, alone = (self.answers_to(small.arguments(rows), len(rows), steps)[-1] for rows in choices)
+            whole = self.shape.arranged(self._small_answers, last + 1, steps)[-1]
+            alone = self.shape.arranged(self._choose(returned), copies, steps)[-1]
         except InputError:  # it is not known which are its answers, so only its signals can be asked for
             return True
         size = float(whole.nan_to_num().abs().max())
