@@ -1,7 +1,8 @@
 """Backpropagation through time that keeps the gradient of every state at every step, for one sequence."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ from seqviz.nets.scan import Signals, observe, previous, signals, unroll
 NEGLIGIBLE = 1e-30  # arithmetic on numbers much smaller than this is very slow
 BLOCK = 64  # steps between looks at whether the gradient has become that
 
+Report = Callable[[Signals, Tensor], None]
+"""Is told a layer's gradients at every step: those of its states, and that of W·x."""
+
 
 class Backprop:
     """An engine for `Network`. Run the network with it, then ask for the `gradients` of one of its outputs."""
@@ -28,8 +32,9 @@ class Backprop:
         self._layers.append((site, gradients, steps))
         if (graph := equations(w)) and graph.signals:  # after the product with U, each unit works alone
             gradients |= {name: x.new_zeros(1, x.shape[1], w.units) for name in w.cell.states}
-            states = _UnitWise.apply(w, gradients, x, *(state[name] for name in w.cell.states))
-            return dict(zip(w.cell.states, states, strict=True))
+            return _unit_wise(w, lambda of_states, _: gradients.update(of_states), x, state)
+        if "weight_hr" in w and _starts_from_zero(state):
+            return _projected(w, gradients, x)
         if w.cell.parallel:
             return _in_parallel(w, gradients, x, state)
 
@@ -47,6 +52,34 @@ class Backprop:
         for _, gradients, steps in self._layers:
             gradients |= {name: torch.stack([next(each) for _ in values], 1) for name, values in steps.items()}
         return [(site, gradients) for site, gradients, _ in self._layers]
+
+
+def _starts_from_zero(state: State) -> bool:
+    return not any(value.requires_grad or value.any() for value in state.values())
+
+
+def _unit_wise(w: Weights, report: Report, x: Tensor, state: State) -> Signals:
+    states = _UnitWise.apply(w, report, x, *(state[name] for name in w.cell.states))
+    return dict(zip(w.cell.states, states, strict=True))
+
+
+def _projected(w: Weights, gradients: Signals, x: Tensor) -> Signals:
+    """From a zero state, a projected LSTM is a plain one whose U includes the projection, as does its output."""
+    tensors = {name: tensor for name, tensor in w.tensors.items() if name != "weight_hr"}
+    plain = replace(w, tensors=tensors | {"weight_hh": w["weight_hh"] @ w["weight_hr"]})
+    gradients |= {name: x.new_zeros(1, x.shape[1], *w.shape(name)) for name in w.cell.states}
+
+    def report(of_states: Signals, of_gates: Tensor) -> None:
+        gradients["cell"] = of_states["cell"]
+        gradients["hidden"][:, :-1] += of_gates[:, 1:] @ w["weight_hh"]
+
+    def from_above(gradient: Tensor) -> None:
+        gradients["hidden"] += gradient
+
+    seen = _unit_wise(plain, report, x, plain.zeros(1))
+    seen["hidden"] = w.project(seen["hidden"])
+    seen["hidden"].register_hook(from_above)
+    return seen
 
 
 def _in_parallel(w: Weights, gradients: Signals, x: Tensor, state: State) -> Signals:
@@ -73,17 +106,17 @@ class _UnitWise(torch.autograd.Function):
     """With the states known, one call of the cell gives every step's slopes. What is left to loop over is linear."""
 
     @staticmethod
-    def forward(ctx: Any, w: Weights, gradients: Signals, x: Tensor, *initial: Tensor) -> tuple[Tensor, ...]:
+    def forward(ctx: Any, w: Weights, report: Report, x: Tensor, *initial: Tensor) -> tuple[Tensor, ...]:
         state = dict(zip(w.cell.states, initial, strict=True))
         seen = observe(w, x, state)
         before = {name: previous(seen[name], first)[0] for name, first in state.items()}
-        ctx.layer = w, gradients, x.detach()[0], before
+        ctx.layer = w, report, x.detach()[0], before
         return tuple(seen[name].clone() for name in state)
 
     @staticmethod
     @torch.enable_grad()
     def backward(ctx: Any, *direct: Tensor) -> tuple[Tensor | None, ...]:
-        w, gradients, x, before = ctx.layer
+        w, report, x, before = ctx.layer
         U = w["weight_hh"] if w.cell.has_u else x.new_zeros(0, w.units)
         wx, uh = w.W(x), w.U(before["hidden"]) if w.cell.has_u else x.new_zeros(len(x), 0)
         leaves = [each.requires_grad_() for each in (uh, *before.values())]
@@ -93,14 +126,15 @@ class _UnitWise(torch.autograd.Function):
 
         slopes = x.new_empty(len(x), len(after), len(U) + len(after) * w.units)
         for index, state in enumerate(after):
-            of_leaves = torch.autograd.grad(state, leaves, torch.ones_like(state), True, materialize_grads=True)
+            of_leaves = torch.autograd.grad(state.sum(), leaves, retain_graph=True, materialize_grads=True)
             slopes[:, index] = torch.cat(of_leaves, 1)
         handed_back = torch.stack(direct, 2)[0]
         hidden = list(before).index("hidden")
         first = _run_backward(handed_back.numpy(), slopes.unflatten(2, (-1, w.units)).numpy(), U.numpy(), hidden)
 
-        *totals, d_wx = torch.autograd.grad(after, [*after, wx], handed_back.unbind(1))
-        gradients |= {name: total[None] for name, total in zip(before, totals, strict=True)}
+        # A sum, since `grad_outputs` would make PyTorch import SymPy, which takes longer than all of this.
+        *totals, d_wx = torch.autograd.grad((torch.stack(after, 1) * handed_back).sum(), [*after, wx])
+        report({name: total[None] for name, total in zip(before, totals, strict=True)}, d_wx[None])
         return None, None, (d_wx @ w["weight_ih"])[None], *torch.from_numpy(first)[:, None]
 
 

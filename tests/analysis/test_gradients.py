@@ -6,10 +6,14 @@ import pytest
 import seqviz
 from seqviz import analysis
 from seqviz.analysis import backprop
+from seqviz.model import Model
+from seqviz.nets.architecture import Architecture, Layer
 from seqviz.nets.cells import CELLS
+from seqviz.nets.network import Network
+from seqviz.tasks.bare import Bare
 from seqviz.tracing.record import Editor
 from tests.analysis.planted import in_float64, speller, wire
-from tests.builders import classifier
+from tests.builders import classifier, randomise
 
 TEXT = "the film was not bad"
 
@@ -92,6 +96,16 @@ def test_a_parallel_cell_gets_the_gradients_of_a_plain_step_loop(monkeypatch, sh
     model = classifier(cell="mamba", hidden=3, **shape)
     assert not model.network.weights(0).cell.parallel
     np.testing.assert_allclose(fast, analysis.gradients(model, TEXT)["gradient"], rtol=1e-4)
+
+
+def test_an_lstm_with_a_projection_gets_the_gradients_of_a_plain_step_loop(monkeypatch):
+    both = ("forward", "backward")
+    layers = [Layer(cell="lstm", units=6, projection=2, directions=both), Layer(cell="lstm", units=5, projection=3)]
+    model = Model("bare", randomise(Network(Architecture(features=3, layers=layers, readout="steps"))), Bare())
+    x = np.random.default_rng(0).normal(size=(9, 3))
+    fast = analysis.gradients(model, x, step=6)["gradient"]
+    monkeypatch.setattr(backprop, "_starts_from_zero", lambda state: False)
+    np.testing.assert_allclose(fast, analysis.gradients(model, x, step=6)["gradient"], rtol=1e-4)
 
 
 def test_reach_counts_the_steps_on_both_sides_of_the_output():

@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import seqviz
 from seqviz import analysis
+from seqviz.analysis.subject import Answer
 from seqviz.questions import Ambiguous
 from tests.analysis import modules as m
 from tests.analysis.modules import ids, numbers, padded
@@ -199,3 +200,31 @@ def test_text_goes_through_the_persons_own_encoder(module):
 def test_what_cannot_be_answered_says_why(ask, message):
     with pytest.raises(seqviz.InputError, match=message):
         ask()
+
+
+class Restarting(m.Base):
+    """Each row starts afresh where its own first feature is large."""
+
+    def __init__(self):
+        super().__init__()
+        self.cell = nn.GRUCell(m.WIDTH, m.UNITS)
+
+    def forward(self, x):
+        h = x.new_zeros(len(x), m.UNITS)
+        for step in x.unbind(1):
+            h = self.cell(step, h * (step[:, :1] < 100))
+        return self.head(h)
+
+
+@pytest.mark.parametrize("module", [m.Classifier(), m.Gated(), m.BatchSoftmax(True), Restarting()])
+def test_gradients_of_several_examples_at_once_are_those_of_each_alone(module):
+    x = numbers()
+    x[2, 5, 0] = x[4, 9, 0] = 101
+    subject = analysis.LiveModule(module, x)
+    asked = [Answer(subject.read(example=row).batch, 13, row % 2) for row in (1, 2, 4)]
+    together = list(subject.state_gradients(asked))
+    for answer, layers in zip(asked, together, strict=True):
+        [alone] = subject.state_gradients([answer])
+        torch.testing.assert_close([each.values for each in layers], [each.values for each in alone])
+    resets = [0, 5, 9] if isinstance(module, Restarting) else [0, 0, 0]
+    assert [layers[0].last_reset for layers in together] == resets

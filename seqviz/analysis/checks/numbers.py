@@ -46,6 +46,8 @@ def first_nan(passages: Passages, progress: Progress) -> Finding:
 
 def _first_bad(values: Tensor, real: Tensor, backward: bool = False) -> tuple[int, int, int] | None:
     """The step, row and unit of the first value read that is not finite, in (batch, steps, …)."""
+    if values.sum().isfinite():  # far quicker than to test each
+        return None
     bad = ~values.reshape(*real.shape, -1).isfinite() & real[..., None]
     places = bad.transpose(0, 1).nonzero()
     if not len(places):
