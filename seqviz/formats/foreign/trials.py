@@ -4,6 +4,7 @@ The ways multiply, so each part is varied alone: texts that give the same ids ar
 layers under all the heads that may follow them.
 """
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -191,15 +192,16 @@ def _framed_ids(
 ) -> list[np.ndarray] | None:
     """None for a length that is only a guess and changes no example, as nothing would speak for it."""
 
-    def ids(rules: Rules) -> list[list[int]]:
-        return [[token.id for token in framed(sequence, rules)] for sequence in tokens]
+    def ids(rules: Rules) -> Iterator[list[int]]:
+        return ([token.id for token in framed(sequence, rules)] for sequence in tokens)
 
     rules = padding.frame(tokenizer.rules or Rules(), reserved, needs, ledger)
-    sequences, length = ids(rules), ledger.choices.get("length")
+    sequences, length = list(ids(rules)), ledger.choices.get("length")
     guessed = length is not None and length.source in ("Open", "Found")
-    if not all(sequences) or (guessed and sequences == ids(rules.replace(length=0))):
+    unlimited = ids(rules.model_copy(update={"length": 0}))
+    if not all(sequences) or (guessed and all(map(operator.eq, sequences, unlimited))):
         return None
-    return [np.array(sequence) for sequence in sequences]
+    return [np.fromiter(sequence, np.int64, len(sequence)) for sequence in sequences]
 
 
 def _distance(variant: Variant[Plan], pooled: dict[str, Tensor], lengths: Tensor, expected: Tensor) -> np.ndarray:
