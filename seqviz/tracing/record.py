@@ -32,10 +32,9 @@ class Editor:
 
     def forced(self, site: Site, w: Weights, x: Tensor) -> Forced:
         """The values that the edits hold in this layer and direction."""
-        names = [signal.name for signal in w.cell.signals]
         forced: dict[str, Tensor] = {}
         for edit in self.edits:
-            if edit.reaches(site.layer, site.direction, names):
+            if edit.reaches(site.layer, site.direction, [signal.name for signal in w.cell.signals]):
                 steps = site.steps(x.shape[1])
                 chosen = steps if edit.steps is None else steps.new_tensor(np.ravel(edit.steps))
                 free = x.new_tensor(torch.nan).expand(*steps.shape, *w.shape(edit.signal))
@@ -54,7 +53,8 @@ class Recorder(Editor):
         seen = observe(w, x, state, self.forced(site, w, x))
 
         def in_order(values: Tensor) -> np.ndarray:
-            return (values[0] if site.direction == "forward" else values[0].flip(0)).detach().cpu().numpy()
+            steps = values.numpy(force=True)[0]
+            return steps if site.direction == "forward" else steps[::-1].copy()
 
         arrays = {name: in_order(values) for name, values in seen.items()}
         signals = {signal.name: arrays.pop(signal.name) for signal in w.cell.signals}
@@ -63,9 +63,9 @@ class Recorder(Editor):
                 site.layer,
                 site.direction,
                 w.cell,
-                start=int(site.start[0]),
+                start=int(site.start),
                 signals=signals,
-                initial={name: _array(state[name][0]) for name in w.cell.states},
+                initial={name: _array(state[name])[0] for name in w.cell.states},
                 inputs=in_order(x).copy(),
                 terms=terms_of(w, arrays),
                 weights={name: _array(tensor) for name, tensor in w.tensors.items()} if w.units <= FEW_UNITS else {},
@@ -97,12 +97,14 @@ def terms_of(w: Weights, recorded: dict[str, np.ndarray]) -> dict[str, np.ndarra
         stacked["bh"] = _array(w["bias_hh"])[None]
         stacked["b"] = stacked["bx"] + stacked["bh"]
     terms = {name: values for name, values in recorded.items() if name not in stacked}
-    for name, values in stacked.items():
-        terms |= {
-            f"{name}.{block}": values[:, at * w.units : (at + 1) * w.units] for at, block in enumerate(w.cell.blocks)
-        }
-    formulas = "".join(signal.formula for signal in w.cell.signals)
-    return terms | {name: _array(w[name])[None] for name, _ in w.cell.parameters if f"{{{name}}}" in formulas}
+    units = w.units
+    for at, block in enumerate(w.cell.blocks):
+        columns = np.s_[:, at * units : (at + 1) * units]
+        terms |= {f"{name}.{block}": values[columns] for name, values in stacked.items()}
+    for name, _ in w.cell.parameters:
+        if any(f"{{{name}}}" in signal.formula for signal in w.cell.signals):
+            terms[name] = _array(w[name])[None]
+    return terms
 
 
 @torch.no_grad()
@@ -110,26 +112,36 @@ def record(network: Network, task: Task, reading: Reading, edits: Sequence[Clamp
     if (masking := network.architecture.masking) and masking.layers:
         Unpadded.of(reading.batch.inputs, reading.batch.lengths, masking.value).check_unbroken()
     recorder, inputs = Recorder(edits), reading.batch.inputs[0]
-    top = network.run(reading.batch, engine=recorder)[0]
-    passes = recorder.finish(len(reading.tokens))
+    with torch.inference_mode():  # quicker, but not for the readout: a kernel that it compiles is checked by autograd
+        top = network.run(reading.batch, engine=recorder)
+        passes = [replace(each, influence=_influence(network, each)) for each in recorder.finish(len(reading.tokens))]
+        output = _output(network, top, reading.batch.lengths)
     engine = Editor(edits) if edits else None
-    keeps_output = network.architecture.outputs and network.architecture.readout != "steps"
     return Trace(
         reading.tokens,
         network.architecture.layer_names,
-        [replace(layer_pass, influence=_influence(network, layer_pass)) for layer_pass in passes],
+        passes,
         name,
-        ids=inputs.reshape(len(inputs), -1)[:, 0].tolist() if network.architecture.tables else None,
+        ids=(inputs if inputs.ndim == 1 else inputs[:, 0]).tolist() if network.architecture.tables else None,
         unknown=[step for step, known in enumerate(reading.known) if not known],
         positions=reading.positions,
         given=reading.given,
-        readout=task.readout(network, reading, top, lambda batch: network(batch, engine=engine)),
-        output=_array(network.head(network.pool(top[None], reading.batch.lengths))[0]) if keeps_output else None,
+        readout=task.readout(network, reading, top[0], lambda batch: network(batch, engine=engine)),
+        output=output,
         edits=tuple(edits),
         channels=reading.channels,
         notes=reading.notes,
         attention=_alignment(network, passes) if network.architecture.attention else None,
     )
+
+
+def _output(network: Network, top: Tensor, lengths: Tensor) -> np.ndarray | None:
+    """The raw outputs of a network that answers once. With no padding, a forward layer ends at the last step."""
+    a = network.architecture
+    if not a.outputs or a.readout == "steps":
+        return None
+    reads_last_step = a.readout == "final" and a.recurrent[-1].directions == ("forward",)
+    return _array(network.head(top[:, -1] if reads_last_step else network.pool(top, lengths)))[0]
 
 
 def _alignment(network: Network, passes: list[Pass]) -> np.ndarray:
@@ -157,10 +169,10 @@ def _influence(network: Network, layer_pass: Pass) -> np.ndarray | None:
         reads = network.weights(-1)["weight_hh"].repeat(1, len(directions))
     else:
         reads = torch.cat([network.weights(following, d)["weight_ih"] for d in a.recurrent[following].directions])
-    strength = reads[0] if len(reads) == 1 else reads.norm(dim=0)
-    return _array(dict(zip(directions, strength.chunk(len(directions)), strict=True))[layer_pass.direction])
+    strength = _array(reads[0] if reads.shape[0] == 1 else torch.linalg.vector_norm(reads, dim=0))
+    return strength.reshape(len(directions), -1)[directions.index(layer_pass.direction)]
 
 
 def _array(values: Tensor) -> np.ndarray:
     """A copy, so that a trace shares no memory with the model."""
-    return values.detach().cpu().numpy().copy()
+    return values.numpy(force=True).copy()
