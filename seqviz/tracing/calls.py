@@ -39,7 +39,7 @@ class Sweep(NamedTuple):
 
 
 @dataclass(eq=False)
-class Call:
+class StandardCall:
     """One call of one of `FUNCTIONS`. Its rows are in PyTorch's order, which for a packed batch is by length."""
 
     name: str
@@ -60,7 +60,7 @@ class Call:
     live: dict[tuple[int, str], list[Tensor]] = field(default_factory=dict)  # by sweep and state, if differentiable
 
     @classmethod
-    def of(cls, name: str, arguments: Sequence[Any], node: int) -> "Call":
+    def of(cls, name: str, arguments: Sequence[Any], node: int) -> "StandardCall":
         if name.endswith("_cell"):
             inputs, states, *tensors = arguments
             call = cls(name, node, inputs, _listed(states), tensors, len(tensors) > 2 and tensors[2] is not None)
@@ -217,7 +217,7 @@ def _caller() -> tuple[nn.Module | None, Tensor | None]:
 
     Neither is an argument of the call, and a hook would miss `layer.forward(x)` and a subclass that packs its input.
     """
-    frame: FrameType | None = sys._getframe(4)  # past `Call.of` and the tape
+    frame: FrameType | None = sys._getframe(4)  # past `StandardCall.of` and the tape
     while frame:
         variables = frame.f_locals
         if isinstance(variables.get("self"), (nn.RNNBase, nn.RNNCellBase)):

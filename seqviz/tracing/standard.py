@@ -11,7 +11,7 @@ from torch import Tensor
 from seqviz.nets.architecture import Direction
 from seqviz.nets.scan import Signals
 from seqviz.tracing import flow
-from seqviz.tracing.calls import Call, Sweep
+from seqviz.tracing.calls import StandardCall, Sweep
 from seqviz.tracing.frames import Place
 from seqviz.tracing.ops import Address
 from seqviz.tracing.passes import BatchPass, Handover, Placement, precise, stack_rows
@@ -46,17 +46,17 @@ def _is_solving(kinds: LoopKinds, place: Place) -> bool:
     return len(place) > 1 and kinds.is_inside_a_step(place) and place[-1][1] < len(place[-1][0].starts) - 1
 
 
-def _kind(call: Call) -> object:
+def _kind(call: StandardCall) -> object:
     return call.owner if call.owner is not None else call.tensors[0].data_ptr()  # type: ignore[union-attr]
 
 
 class StandardLayer(Recurrence):
-    def __init__(self, tape: Tape, call: Call) -> None:
-        self.tape, self.calls, self.afresh = tape, [call], set[Call]()
+    def __init__(self, tape: Tape, call: StandardCall) -> None:
+        self.tape, self.calls, self.afresh = tape, [call], set[StandardCall]()
         self.owner, self.title, self.depth = call.owner, call.cell.name, call.depth
         self.kind = _kind(call) if call.ways == 1 else call
 
-    def is_continued_by(self, call: Call, results: set[int]) -> bool:
+    def is_continued_by(self, call: StandardCall, results: set[int]) -> bool:
         """`results` are those of all standard calls."""
         last = self.calls[-1]
         source = flow.nearest(self.tape, self._state_nodes(call), results.__contains__, last.node)
@@ -64,7 +64,7 @@ class StandardLayer(Recurrence):
             return all(map(torch.equal, call.initial, last.final))
         return source in last.nodes
 
-    def is_looped_on_by(self, call: Call) -> bool:
+    def is_looped_on_by(self, call: StandardCall) -> bool:
         """Whether `call` is the next step of the loop that has been calling this layer once in each iteration."""
         places = [self.tape.places[each.node] for each in (*self.calls[-2:], call)]
         level = _diverging(places[-2], places[-1])
@@ -103,7 +103,7 @@ class StandardLayer(Recurrence):
         layers = range(where.layer, where.layer + self.depth)
         if any(edit.signal in names and edit.layer in (None, *layers) for edit in where.edits):
             for call, start in zip(self.calls, self._starts(where), strict=True):
-                changes.calls[addresses[call.node]] = partial(Call.result, where=where._replace(start=start))
+                changes.calls[addresses[call.node]] = partial(StandardCall.result, where=where._replace(start=start))
 
     def passes(self, where: Placement, row: int | None) -> list[BatchPass]:
         first, present = self.calls[0], self._present(row)
@@ -168,7 +168,7 @@ class StandardLayer(Recurrence):
             for parts in zip(*stretches, strict=True)
         ]
 
-    def _is_another_step(self, call: Call) -> bool:
+    def _is_another_step(self, call: StandardCall) -> bool:
         first = self.calls[0]
         same_weights = all(map(operator.is_, call.tensors, first.tensors))
         return same_weights and call.steps == 1 and call.inputs.shape == first.inputs.shape and call.order is None
@@ -178,12 +178,12 @@ class StandardLayer(Recurrence):
         live = [values for name in names for call in self.calls for values in call.live[index, name]]
         slopes = iter(torch.autograd.grad(scalar, live, retain_graph=True, materialize_grads=True))
 
-        def of_call(call: Call) -> Tensor:
+        def of_call(call: StandardCall) -> Tensor:
             return self._picked(torch.stack([next(slopes) for _ in range(call.steps)], 1), row, call)
 
         return {name: stack_rows(list(map(of_call, self.calls)), batch) for name in names}
 
-    def _states(self, calls: list[Call], which: str, row: int | None) -> list[Tensor]:
+    def _states(self, calls: list[StandardCall], which: str, row: int | None) -> list[Tensor]:
         """For each of the cell's states, the `which` ones of `calls`: (batch, calls, sweeps, width)."""
         by_state = list(zip(*(getattr(call, which) for call in calls), strict=True))
         batch = self.batch
@@ -191,7 +191,7 @@ class StandardLayer(Recurrence):
             stacks = [torch.stack(states).reshape(len(calls), -1, *states[0].shape[-2:]) for states in by_state]
             return [precise(self._picked(stack.permute(2, 0, 1, 3), row)) for stack in stacks]
 
-        def of_call(call: Call, state: Tensor) -> Tensor:
+        def of_call(call: StandardCall, state: Tensor) -> Tensor:
             return precise(self._picked(call.by_sweep([state])[0].transpose(0, 1), row, call))[:, None]
 
         return [stack_rows(list(map(of_call, calls, states)), batch if row is None else 1) for states in by_state]
@@ -208,12 +208,12 @@ class StandardLayer(Recurrence):
         bounds = [0, *accumulate(call.steps for call in self.calls)]
         return [min(where.step(low, bounds[-1]), where.step(high - 1, bounds[-1])) for low, high in pairwise(bounds)]
 
-    def _state_nodes(self, call: Call) -> list[int]:
+    def _state_nodes(self, call: StandardCall) -> list[int]:
         first = 1 + (call.sizes is not None)
         return self.tape.parents[call.node][first : first + len(call.initial)]
 
     @staticmethod
-    def _picked(values: Tensor, row: int | None, call: Call | None = None) -> Tensor:
+    def _picked(values: Tensor, row: int | None, call: StandardCall | None = None) -> Tensor:
         """The rows in the caller's order, or just one. A row that `call` no longer has is zeros."""
         values = values if call is None or call.order is None else values[call.order.to(values.device)]
         if row is None:

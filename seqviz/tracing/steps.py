@@ -21,7 +21,7 @@ class Vertex(NamedTuple):
     repeat: int = 0  # within one iteration, as with `map`
 
 
-Layout = dict[Vertex, list[int]]
+StepLayout = dict[Vertex, list[int]]
 """Where the nodes of each vertex are, from the start of a step."""
 
 
@@ -171,8 +171,8 @@ class Steps:
             self._vertices[id(layout)] = {offset: each for each, offsets in layout.items() for offset in offsets}
         return self._vertices[id(layout)][node - self.ranges[step].start]
 
-    def _lay_out(self, nodes: range) -> Layout:
-        layout: Layout = {}
+    def _lay_out(self, nodes: range) -> StepLayout:
+        layout: StepLayout = {}
         repeats: Counter[object] = Counter()
         ran = set(self.tape.ops[nodes.start : nodes.stop])
         for node in nodes:

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from seqviz.errors import InputError
 from seqviz.tracing.bytecode import bytecode_of
-from seqviz.tracing.calls import Call
+from seqviz.tracing.calls import StandardCall
 from seqviz.tracing.frames import CallStack, Place, Scope
 from seqviz.tracing.isolation import Function, call, modules_of
 from seqviz.tracing.names import Name, Namer
@@ -58,7 +58,7 @@ class Changes:
 
     results: dict[Address, list[Change]] = field(default_factory=dict)
     operands: dict[Address, list[tuple[int, Change]]] = field(default_factory=dict)
-    calls: dict[Address, Callable[[Call], Any]] = field(default_factory=dict)
+    calls: dict[Address, Callable[[StandardCall], Any]] = field(default_factory=dict)
 
     def addresses(self) -> set[Address]:
         return {*self.results, *self.operands, *self.calls}
@@ -80,7 +80,7 @@ class Tape(TorchFunctionMode):
         self.values = DifferentiableValues() if grad else Values()
         self.arguments: dict[int, tuple[tuple[Any, ...], dict[str, Any], int]] = {}  # of cuts and taps; the piece
         self.samples: dict[int, tuple[Any, tuple[Any, ...], dict[str, Any]]] = {}  # calls that can be made again
-        self.calls: list[Call] = []
+        self.calls: list[StandardCall] = []
         self.inputs: list[Tensor] = []
         self.returned: list[int] = []
         self.namer = Namer()
@@ -198,7 +198,7 @@ class Tape(TorchFunctionMode):
             self._add(write, [base[1], len(self.ops) - 1], target._base, (), {})
 
     def _call_standard(self, op: Op, func: Any, args: tuple[Any, ...]) -> Any:
-        standard = Call.of(op.name, args, node=len(self.ops))
+        standard = StandardCall.of(op.name, args, node=len(self.ops))
         change = self.changes and self.changes.calls.get(self._next_address(op))
         standard.differentiable = self.grad
         result = change(standard) if change else standard.result() if self.grad or standard.is_long() else func(*args)

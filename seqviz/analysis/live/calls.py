@@ -38,7 +38,7 @@ class Axes(NamedTuple):
 BATCH_FIRST, STEPS_FIRST, CHANNELS_FIRST, UNBATCHED = Axes(0, 1), Axes(1, 0), Axes(0, 2), Axes(None, 0)
 
 
-class Layout(NamedTuple):
+class InputLayout(NamedTuple):
     """Which of a call's values is the sequence, and its axes."""
 
     sequence: int
@@ -73,7 +73,7 @@ class Call:
     values: list[Any]  # the arguments, flattened
     names: list[str]  # of those values
     spec: TreeSpec
-    layout: Layout
+    layout: InputLayout
     axes: dict[int, Axes]  # of the other tensors that have a row for each example
     lengths_at: int | None  # the value that gives the lengths
     inputs: Tensor  # the sequences: (batch, steps, …), on the CPU
@@ -81,7 +81,7 @@ class Call:
     front: Tensor  # (batch,): the steps of padding before the first token, which the stated lengths leave out
 
     @classmethod
-    def of(cls, arguments: Arguments, layout: Layout, names: Mapping[str, str]) -> "Call":
+    def of(cls, arguments: Arguments, layout: InputLayout, names: Mapping[str, str]) -> "Call":
         """`names` gives the parameter that a path such as "[0][1]" fills."""
         paths, values, spec = flattened(arguments)
         labels = [names.get(path, re.sub(r"^.*\['(\w+)'\]$", r"\1", path)) for path in paths]

@@ -15,7 +15,7 @@ from seqviz.tasks.reading import check_length, check_text
 from seqviz.tracing.isolation import Function, isolated
 
 
-class Examples:
+class ModuleExamples:
     """Numbered from the first row of the first call."""
 
     def __init__(

@@ -16,7 +16,7 @@ from seqviz.analysis.live.calls import (
     UNBATCHED,
     Axes,
     Call,
-    Layout,
+    InputLayout,
     flattened,
 )
 from seqviz.analysis.live.data import Item
@@ -38,7 +38,7 @@ _STEPS_FIRST_IN_CODE = re.compile(
 
 
 class Survey(NamedTuple):
-    layout: Layout
+    layout: InputLayout
     arguments: Arguments  # a small call that runs
     recording: Recording | None  # of that call; None if no recurrence was found
     no_recurrence: str  # why not
@@ -66,7 +66,9 @@ def survey(
     if result.layout.axes == BATCH_FIRST:
         answers_second_axis = by_answer is False and answer_shape[0] == small.shape[1]
         if result.recording and (batch_first is False or (batch_first is None and answers_second_axis)):
-            return result._replace(layout=result.layout if by_answer else Layout(sequence, STEPS_FIRST), crossed=True)
+            return result._replace(
+                layout=result.layout if by_answer else InputLayout(sequence, STEPS_FIRST), crossed=True
+            )
         return result
 
     if batch_first is None:
@@ -82,7 +84,7 @@ def survey(
         batch_first = next((sign for sign in signs if sign is not None), None)
     if batch_first:  # if its answers are for what it takes as examples, it can only be run that way
         return result._replace(
-            layout=result.layout if by_answer is False else Layout(sequence, BATCH_FIRST), crossed=True
+            layout=result.layout if by_answer is False else InputLayout(sequence, BATCH_FIRST), crossed=True
         )
     return result._replace(unsure=batch_first is None and whole.shape[1] > 1)
 
@@ -107,7 +109,7 @@ def _try(
             axes == BATCH_FIRST and first.steps != small.shape[1] and _has_channels_first(function, arguments, sequence)
         ):
             axes = CHANNELS_FIRST
-    return Survey(Layout(sequence, axes), arguments, recording, no_recurrence, paths), returned
+    return Survey(InputLayout(sequence, axes), arguments, recording, no_recurrence, paths), returned
 
 
 def _has_channels_first(function: Function, arguments: Arguments, sequence: int) -> bool:
@@ -160,7 +162,7 @@ def _small_call(
     taken = {len(value.batch_sizes)} if is_packed else set(value.shape)
     count = next(size for size in (3, 5, 7, 11, 13, 17) if size not in taken)
     for axes in [BATCH_FIRST] if is_packed else [BATCH_FIRST, STEPS_FIRST] if value.dim() > 1 else []:
-        whole = Call.of(arguments, Layout(sequence, axes), names)
+        whole = Call.of(arguments, InputLayout(sequence, axes), names)
         small = whole.arguments((torch.arange(count) % len(whole.inputs)).sort().values)
         try:
             with isolated(function):

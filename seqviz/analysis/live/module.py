@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from seqviz.analysis.live.calls import Call
-from seqviz.analysis.live.examples import Examples
+from seqviz.analysis.live.examples import ModuleExamples
 from seqviz.analysis.live.naming import named, step_names
 from seqviz.analysis.live.readout import readout
 from seqviz.analysis.live.returned import Selector
@@ -68,7 +68,7 @@ class LiveModule(Subject):
             )
         self.function, self.name = function, name_of(function)
         self.encode, self.labels, self.vocabulary = encode, labels, vocabulary
-        self.examples = Examples(function, examples, encode, batch_first, tokens)
+        self.examples = ModuleExamples(function, examples, encode, batch_first, tokens)
         self.survey = survey = self.examples.survey
         self.runner = Runner(function, survey, self.examples.small, select)
 
