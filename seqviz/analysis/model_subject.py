@@ -12,7 +12,7 @@ from seqviz.analysis.subject import Answer, Recorded, Steps, Subject, last_steps
 from seqviz.model import Model
 from seqviz.nets.anatomy import State, Weights
 from seqviz.nets.network import Batch, Engine, Site, reverse
-from seqviz.nets.scan import LONG_TRACE, Signals, observe, scan, signals, unroll
+from seqviz.nets.scan import LONG_TRACE, Signals, observe, scan, signals, train_scan, unroll
 from seqviz.tasks.reading import Reading
 from seqviz.tracing.edits import Clamp
 from seqviz.tracing.record import Editor, record
@@ -83,7 +83,7 @@ class ModelSubject(Subject):
         return self.model.task.values(targets.double())  # in float64 a probability near 1 still has a slope
 
     @torch.no_grad()
-    def signals(self, batch: Batch, places: Sequence[Place], gates: bool = True) -> list[Recorded]:
+    def signals(self, batch: Batch, places: Sequence[Place], gates: bool = True, many: bool = False) -> list[Recorded]:
         recorded = []
 
         def engine(site: Site, w: Weights, x: Tensor, state: State) -> Signals:
@@ -93,7 +93,7 @@ class ModelSubject(Subject):
                 is_wide = len(x) * w.width >= WIDE_BATCH and not w.cell.parallel
                 seen = (unroll if is_wide else signals)(w, x, state)
             else:
-                seen = {"hidden": scan(w, x, state)[0]}
+                seen = {"hidden": train_scan(w, x, state, site.lengths) if many else scan(w, x, state)[0]}
             if is_wanted:
                 names = [signal.name for signal in w.cell.signals if signal.name in seen]
                 recorded.append(_in_input_order(site, {name: seen[name] for name in names}, x))

@@ -22,8 +22,8 @@ class Moments:
         # Measured from the first rows' mean, so that float32 products do not lose a small spread around a large value.
         self._origins = self._origins or [part.mean(0) for part in parts]
         centred = [part - origin for part, origin in zip(parts, self._origins, strict=True)]
-        a, b = centred[0], centred[-1]
-        sums = [a.sum(0), b.sum(0), a.square().sum(0), b.square().sum(0), a.T @ b]
+        totals, squares = [part.sum(0) for part in centred], [part.square().sum(0) for part in centred]
+        sums = [totals[0], totals[-1], squares[0], squares[-1], centred[0].T @ centred[-1]]
         self._sums = self._sums or [torch.zeros(part.shape, dtype=torch.float64) for part in sums]
         for total, part in zip(self._sums, sums, strict=True):
             total += part

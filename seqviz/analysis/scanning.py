@@ -15,6 +15,7 @@ from seqviz.nets.network import Batch
 from seqviz.tracing.trace import Place
 
 VALUES_PER_BATCH = 2_000_000  # of one signal, over all layers
+MANY_TOKENS = 400_000  # from where a scan repays compiling a kernel
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,23 @@ def states(
     """
     subject = passages.subject
     for rows, batch in batches(passages, progress, message):
-        layers = subject.signals(batch, places, gates)
+        layers = subject.signals(batch, places, gates, many=passages.tokens >= MANY_TOKENS)
         while layers:  # each is let go once it has been used
             layer = layers.pop(0)
-            real = layer.real
-            row, step = real.nonzero().T
-            signals = {name: values[real] for name, values in layer.values.items()}
+            row, step = layer.real.nonzero().T
+            signals = {name: _picked(values, row, step) for name, values in layer.values.items()}
             output = signals[subject.cells[layer.place].output].reshape(len(row), -1)
             if not (overflow or output.norm().isfinite()):
                 raise InputError(OVERFLOW)
-            mean_input = None if layer.inputs is None else layer.inputs[real].mean(0)
+            mean_input = None if layer.inputs is None else _picked(layer.inputs, row, step).mean(0)
             yield States(layer.place, rows[row.numpy()], (step + layer.start[row]).numpy(), signals, output, mean_input)
+
+
+def _picked(values: Tensor, row: Tensor, step: Tensor) -> Tensor:
+    """`values[row, step]`, by whole rows of memory, which is several times as fast."""
+    if values.stride(0) < values.stride(1):  # as PyTorch's layers leave them
+        values, row, step = values.transpose(0, 1), step, row
+    return values.flatten(0, 1).index_select(0, row * values.shape[1] + step)
 
 
 def strongest(scores: np.ndarray, passage: np.ndarray, count: int) -> np.ndarray:

@@ -110,8 +110,11 @@ class Subject(ABC):
         """
 
     @abstractmethod
-    def signals(self, batch: Batch, places: Sequence[Place], gates: bool = True) -> list[Recorded]:
-        """What happened at `places`. Without `gates` it may give only each cell's output, if that is quicker."""
+    def signals(self, batch: Batch, places: Sequence[Place], gates: bool = True, many: bool = False) -> list[Recorded]:
+        """What happened at `places`. Without `gates` it may give only each cell's output, if that is quicker.
+
+        `many` says that enough batches will follow to repay a slow start.
+        """
 
     @abstractmethod
     def state_gradients(self, answers: Sequence[Answer]) -> Iterator[list[Recorded]]:

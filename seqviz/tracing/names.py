@@ -52,7 +52,7 @@ class Namer:
 
     def look(self, now: int) -> list[tuple[int, Tensor]]:
         """The nodes that have just got their first name, with their tensors."""
-        named = []
+        named: list[tuple[int, Tensor]] = []
         for frame, (statement, place) in list(self._looked_at.items()):
             if frame.frame.f_lasti not in statement or frame.place is not place:
                 self._looked_at[frame] = frame.scope.bytecode.statement(frame.frame.f_lasti), frame.place

@@ -5,6 +5,8 @@ import pytest
 
 import seqviz
 from seqviz import analysis
+from seqviz.analysis import scanning
+from seqviz.data.corpus import quiet
 from seqviz.model import Model
 from seqviz.nets.architecture import Architecture, Layer
 from seqviz.nets.network import Network
@@ -126,3 +128,15 @@ def test_text_with_other_labels_can_still_be_read():
     model = seqviz.load("sentiment-gru")
     assert analysis.corpora_for(model)[0].name == "reviews"
     assert analysis.Passages.of(model, "recall", tokens=500).tokens in range(500, 600)
+
+
+def test_a_long_scan_sees_the_states_that_a_short_one_does(passages, monkeypatch):
+    def outputs():
+        places = list(passages.subject.cells)
+        return [seen.output.numpy() for seen in scanning.states(passages, places, quiet, "", gates=False)]
+
+    short = outputs()
+    monkeypatch.setattr(scanning, "MANY_TOKENS", 0)
+    monkeypatch.setattr("seqviz.nets.scan.MANY_STEPS", 0)
+    for long, expected in zip(outputs(), short, strict=True):
+        np.testing.assert_allclose(long, expected, rtol=1e-4, atol=1e-5)

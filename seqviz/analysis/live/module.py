@@ -228,7 +228,7 @@ class LiveModule(Subject):
         if not answers.requires_grad:
             raise InputError(f"What {self.name} returns has no gradient. Take out its no_grad, detach or argmax.")
 
-    def signals(self, batch: Batch, places: Sequence[Place], gates: bool = True) -> list[Recorded]:
+    def signals(self, batch: Batch, places: Sequence[Place], gates: bool = True, many: bool = False) -> list[Recorded]:
         self._check_recurrence()
         [(planned, _)] = self.runner.plans(batch)
         passes = [each for each in self.runner.record(planned).passes if (each.layer, each.direction) in places]
