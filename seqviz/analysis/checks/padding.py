@@ -1,6 +1,6 @@
 """Telling which steps of a person's batch are padding, and whether they change the answer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -61,7 +61,7 @@ def _before_filler(steps: Tensor, declared: set[int | None]) -> Tensor | None:
 
 
 @torch.no_grad()
-def padding(passages: ModulePassages, noise: float) -> Iterator[Finding]:
+def padding(passages: ModulePassages, noise: Callable[[], float]) -> Iterator[Finding]:
     """Each of a few padded examples is run in its batch, and then alone without its padding."""
     subject = passages.subject
     batches = (batch for _, batch in passages.batches(PROBE_TOKENS) if isinstance(batch, CallBatch))
@@ -88,7 +88,7 @@ def padding(passages: ModulePassages, noise: float) -> Iterator[Finding]:
         "mask the padding out of any mean, maximum or attention. A backward layer has to be packed."
     )
     spread = float((experiment.answers - experiment.answers.mean(0)).abs().max())
-    if change <= min(MATERIAL * experiment.scale, OF_SPREAD * spread + experiment.tolerance) + noise:
+    if change <= min(MATERIAL * experiment.scale, OF_SPREAD * spread + experiment.tolerance) + noise():
         yield Finding(
             "Padding changes the answer", False, "Examples get the same answer without their padding.", remedy
         )

@@ -42,7 +42,7 @@ def calling(passages: ModulePassages, progress: Progress) -> Iterator[Finding]:
         yield (leak := _leak(subject, experiment))
         if leak.flagged:
             return
-    yield from padding(passages, 3 * _noise(experiment))
+    yield from padding(passages, lambda: 3 * _noise(experiment))
 
 
 def _noise(experiment: Experiment) -> float:
@@ -52,15 +52,18 @@ def _noise(experiment: Experiment) -> float:
         return float(experiment.change(experiment.batch.inputs).max())
 
 
+def _unsteadiness(experiment: Experiment) -> float:
+    """How far the answers move from call to call: not at all, unless it keeps a state out of reach."""
+    return max(float(experiment.change(experiment.batch.inputs).max()) for _ in range(3))
+
+
 def _leak(subject: LiveModule, experiment: Experiment) -> Finding:
     count, worst = len(experiment.answers), (0.0, 0, 0)
-    again = 0.0  # stays so, unless it keeps a state out of reach
     for altered in dict.fromkeys([0, count // 2, count - 1]):
         is_altered = torch.arange(count) == altered
         change = experiment.change(experiment.scrambled(is_altered[:, None])).reshape(count, -1).amax(1)
         others = change.masked_fill(is_altered, 0)
         worst = max(worst, (float(others.max()), altered, int(others.argmax())))
-        again = max(again, float(experiment.change(experiment.batch.inputs).max()))
     size, altered, other = worst
     remedy = "Give the recurrent layer batch_first=True, or transpose its input."
     lines: tuple[str, ...] = (_WITHOUT_BATCH_FIRST, r"\bfor\b.*\bin\b")
@@ -75,7 +78,7 @@ def _leak(subject: LiveModule, experiment: Experiment) -> Finding:
             "examples; if it does, say batch_first=False."
         )
         return Finding(LEAK, True, evidence, with_line(remedy, subject, *lines))
-    elif size > experiment.tolerance + 10 * again:
+    elif size > experiment.tolerance and size > experiment.tolerance + 10 * _unsteadiness(experiment):
         evidence = ""
         remedy = (
             "Swap axes with transpose or permute, never with view or reshape; join the two directions with cat; "
