@@ -5,7 +5,7 @@ import linecache
 import math
 import sys
 from bisect import bisect_right
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +18,7 @@ from seqviz.nets.anatomy import SourceLine
 
 _LIBRARIES = tuple(str(Path(file).parent / "_")[:-1] for file in (torch.__file__, __file__))
 _STORES = ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL", "STORE_ATTR")
+_ENDS_OF_STATEMENTS = ("STORE", "POP_TOP", "RETURN", "YIELD", "RAISE")
 
 
 class LoopBody(NamedTuple):
@@ -29,6 +30,15 @@ class LoopBody(NamedTuple):
     assigned: float = 0  # where
 
 
+class Site(NamedTuple):
+    """Where an instruction lies among its function's loops and branches."""
+
+    offset: int
+    order: float  # its place in the source: the offset, except that a handler comes right after what it guards
+    block: int  # two share it only if no loop begins or ends between them, nor any branch in one
+    loops: tuple[LoopBody, ...]  # around it, outermost first
+
+
 class Bytecode:
     def __init__(self, code: CodeType) -> None:
         self.code = code
@@ -38,29 +48,32 @@ class Bytecode:
         for each in self.instructions:
             for name in _assigned(each):
                 self._assignments.setdefault(name, []).append(each.offset)
+        self._handlers = _handlers_out_of_line(code, self.instructions)
         self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
         self._jumps = [each.offset for each in self.instructions if "JUMP" in each.opname]
+        ends = [each.offset for each in self.instructions if each.opname.startswith(_ENDS_OF_STATEMENTS)]
+        self._ends = [-1, *ends, len(code.co_code)]
+        self.site, self.line = cache(self._site), cache(self._line)
 
-    def offset(self, lasti: int) -> int:
+    def _site(self, lasti: int) -> Site:
         """Of the instruction that a frame is at. Its `f_lasti` shifts a little as the interpreter specialises calls."""
-        instruction = self._at(lasti)
-        return self._at(lasti, ahead=1).offset if instruction.opname == "PRECALL" else instruction.offset
-
-    def loops_around(self, offset: int) -> tuple[LoopBody, ...]:
-        """Outermost first."""
-        return tuple(body for body in self.loops if body.first <= offset <= body.last)
-
-    def block(self, offset: int) -> int:
-        """A number that two instructions share only if no loop begins or ends between them, nor any branch in one."""
-        loops = self.loops_around(offset)
+        offset = self._at(lasti, ahead=int(self._at(lasti).opname == "PRECALL")).offset
+        handler = max((start for start in self._handlers if start <= offset), default=None)
+        order = offset if handler is None else self._handlers[handler] + offset / len(self.code.co_code)
+        loops = tuple(body for body in self.loops if any(body.first <= at <= body.last for at in (offset, int(order))))
         edges = sum((body.first <= offset) + (body.assigned <= offset) + (body.last < offset) for body in self.loops)
-        return edges + bisect_right(self._jumps, offset) if loops else -1
+        return Site(offset, order, edges + bisect_right(self._jumps, offset) if loops else -1, loops)
+
+    def statement(self, lasti: int) -> range:
+        """The offsets around `lasti` at which a frame only works out an expression, and so assigns nothing."""
+        after = bisect_right(self._ends, lasti)
+        return range(self._ends[after - 1], self._ends[after])
 
     def next_assignment(self, offset: int, variable: str | None) -> float:
         """The offset of the first to `variable` from here on; infinite if there is none."""
         return next((at for at in self._assignments.get(variable, ()) if at > offset), math.inf)
 
-    def line(self, offset: int, variable: str | None = None) -> SourceLine:
+    def _line(self, offset: int, variable: str | None = None) -> SourceLine:
         """The expression at `offset` on one line, from the assignment to `variable` if that is where it ends."""
         first, last = _lines(self._at(offset))
         stored = self.next_assignment(offset, variable)
@@ -91,10 +104,10 @@ class Bytecode:
     def _while_loops(self) -> list[LoopBody]:
         loops: list[LoopBody] = []
         for jump in self.instructions:
-            if jump.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12):
-                break  # exception handlers come last, and jump back without being loops
             if "BACKWARD" not in jump.opname or "NO_INTERRUPT" in jump.opname:
                 continue
+            if any(jump.argval < handler < jump.offset for handler in self._handlers):
+                continue  # a handler jumps back without being a loop
             target = next(each for each in self.instructions if each.offset >= jump.argval)
             if target.opname != "FOR_ITER":
                 body = LoopBody(target.offset, jump.offset)
@@ -108,6 +121,13 @@ class Bytecode:
 def bytecode_of(code: CodeType, file: str) -> Bytecode:
     """`file` is part of the key, since equal code may come from two of a notebook's cells."""
     return Bytecode(code)
+
+
+def _handlers_out_of_line(code: CodeType, instructions: list[dis.Instruction]) -> dict[int, int]:
+    """From Python 3.12, `except` blocks follow the function's end. Where each begins, and where its `try` ends."""
+    starts = [each.offset for each in instructions if each.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12)]
+    entries = dis.Bytecode(code).exception_entries if starts else ()  # type: ignore[attr-defined]
+    return {entry.target: entry.end - 2 for entry in entries if entry.target in starts and entry.end <= starts[0]}
 
 
 def _assigned(instruction: dis.Instruction) -> tuple[str, ...]:

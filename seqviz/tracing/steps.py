@@ -21,7 +21,7 @@ class Vertex(NamedTuple):
     repeat: int = 0  # within one iteration, as with `map`
 
 
-Layout = dict[Vertex, list[int]]
+StepLayout = dict[Vertex, list[int]]
 """Where the nodes of each vertex are, from the start of a step."""
 
 
@@ -49,9 +49,12 @@ class LoopKinds:
     def _weights(self, nodes: range) -> set[tuple[object, ...]]:
         """Parameters, and the plain tensors that are used as matrices. `weights[k]` is another for each k."""
         tape, weights = self.tape, set()
+        made_from_data = {op for op in set(tape.ops[nodes.start : nodes.stop]) if op.reads_data and op.position}
         for node in nodes:
             op = tape.ops[node]
             for parent in tape.parents[node]:
+                if tape.ops[parent] in made_from_data:
+                    continue
                 source, cuts = parent, [node] if op.kind is Kind.CUT else []
                 while tape.ops[source].kind in (Kind.CUT, Kind.MOVE) and not tape.ops[source].reads_data:
                     cuts += [source] if tape.ops[source].kind is Kind.CUT else []
@@ -91,6 +94,28 @@ def nested(loops: list[Loop]) -> Iterator[Loop]:
     for loop in loops:
         yield loop
         yield from nested(loop.inner)
+
+
+def drop_last_tests(tape: Tape) -> None:
+    """A loop that tests at its top begins one more iteration than it completes. That one is no step."""
+    for loop in nested(tape.stack.loops):
+        if len(loop.starts) > 1 and _ends_in_a_test(tape, loop):
+            last = range(loop.starts.pop(), loop.end)
+            loop.end, loop.inner = last.start, [each for each in loop.inner if each.starts[0] < last.start]
+            for node in last:
+                tape.places[node] = tape.places[node][: loop.level]
+
+
+def _ends_in_a_test(tape: Tape, loop: Loop) -> bool:
+    """Whether its last iteration only repeats how the one before began, with operations that the rest did not read."""
+    before, last = (
+        [node for node in nodes if tape.ops[node].position]  # no leaves
+        for nodes in (range(*loop.starts[-2:]), range(loop.starts[-1], loop.end))
+    )
+    test, rest = before[: len(last)], before[len(last) :]
+    if not rest or [tape.ops[node] for node in test] != [tape.ops[node] for node in last]:
+        return False
+    return set(test).isdisjoint(parent for node in rest + last for parent in tape.parents[node])
 
 
 def is_outside(tape: Tape, loop: Loop, node: int) -> bool:
@@ -146,8 +171,8 @@ class Steps:
             self._vertices[id(layout)] = {offset: each for each, offsets in layout.items() for offset in offsets}
         return self._vertices[id(layout)][node - self.ranges[step].start]
 
-    def _lay_out(self, nodes: range) -> Layout:
-        layout: Layout = {}
+    def _lay_out(self, nodes: range) -> StepLayout:
+        layout: StepLayout = {}
         repeats: Counter[object] = Counter()
         ran = set(self.tape.ops[nodes.start : nodes.stop])
         for node in nodes:
