@@ -6,7 +6,7 @@ import math
 import sys
 from bisect import bisect_right
 from functools import cache, lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from operator import attrgetter
 from pathlib import Path
 from types import CodeType
@@ -28,6 +28,7 @@ class LoopBody(NamedTuple):
     last: int
     variable: str | None = None  # one that only the loop itself assigns
     assigned: float = 0  # where
+    counters: tuple[tuple[str, int], ...] = ()  # of a `while`: the names assigned at one place, in no inner loop
 
 
 class Site(NamedTuple):
@@ -49,7 +50,9 @@ class Bytecode:
             for name in _assigned(each):
                 self._assignments.setdefault(name, []).append(each.offset)
         self._handlers = _handlers_out_of_line(code, self.instructions)
-        self.loops = sorted(self._for_loops() + self._while_loops(), key=lambda body: (body.first, -body.last))
+        for_loops, while_loops = self._for_loops(), self._while_loops()
+        counted = [body._replace(counters=self._counters(body, for_loops + while_loops)) for body in while_loops]
+        self.loops = sorted(for_loops + counted, key=lambda body: (body.first, -body.last))
         self._jumps = [each.offset for each in self.instructions if "JUMP" in each.opname]
         ends = [each.offset for each in self.instructions if each.opname.startswith(_ENDS_OF_STATEMENTS)]
         self._ends = [-1, *ends, len(code.co_code)]
@@ -102,7 +105,7 @@ class Bytecode:
         return loops
 
     def _while_loops(self) -> list[LoopBody]:
-        loops: list[LoopBody] = []
+        lasts: dict[int, int] = {}  # of each loop, by its first offset
         for jump in self.instructions:
             if "BACKWARD" not in jump.opname or "NO_INTERRUPT" in jump.opname:
                 continue
@@ -110,11 +113,26 @@ class Bytecode:
                 continue  # a handler jumps back without being a loop
             target = next(each for each in self.instructions if each.offset >= jump.argval)
             if target.opname != "FOR_ITER":
-                body = LoopBody(target.offset, jump.offset)
-                if loops and loops[-1].first <= body.first <= loops[-1].last:  # a `continue` made the earlier one
-                    body = body._replace(first=loops.pop().first)
-                loops.append(body)
-        return loops
+                # An earlier jump over the target is this loop's `continue`, or ends a loop whose last statement it is.
+                around = [first for first, last in lasts.items() if first <= target.offset <= last]
+                lasts |= dict.fromkeys(around, jump.offset)
+                if not any(self._is_only_a_test(first, target.offset) for first in around):
+                    lasts[target.offset] = jump.offset
+        return [LoopBody(*body) for body in lasts.items()]
+
+    def _is_only_a_test(self, start: int, stop: int) -> bool:
+        """Whether no statement ends between these offsets. `:=` copies what it stores, and ends none."""
+        between = pairwise(each.opname for each in self.instructions if start <= each.offset < stop)
+        return not any(name.startswith(_ENDS_OF_STATEMENTS) and before != "COPY" for before, name in between)
+
+    def _counters(self, body: LoopBody, loops: list[LoopBody]) -> tuple[tuple[str, int], ...]:
+        inner = [each for each in loops if each != body and body.first <= each.first <= each.last <= body.last]
+        handlers, counters = min(self._handlers, default=math.inf), []
+        for name, offsets in self._assignments.items():
+            within = [at for at in offsets if body.first <= at <= body.last or at >= handlers > body.last]
+            if name and len(within) == 1 and not any(each.first <= within[0] <= each.last for each in inner):
+                counters.append((name, within[0]))
+        return tuple((name, at) for name, at in counters if at <= body.last)
 
 
 @lru_cache(maxsize=1024)

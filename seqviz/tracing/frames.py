@@ -86,6 +86,7 @@ class Loop:
     starts: list[int]
     first_value: Any = None  # of its variable, while it runs
     value: Any = None
+    counters: dict[str, tuple[bool, int]] = field(default_factory=dict)  # see `_counters`
     end: int = 0
     inner: list["Loop"] = field(default_factory=list)
 
@@ -171,7 +172,8 @@ class CallStack:
             shared += 1
         # One instruction may run several operations, as `sum` does. A new iteration would repeat those before it too.
         is_back, has_stayed = position.order < top.position.order, position is top.position
-        repeated = _repeated(top.loops[:shared], variables, is_back or (has_stayed and position is top.landed), is_back)
+        may_be_back = is_back or (has_stayed and position is top.landed)
+        repeated = _repeated(top.loops[:shared], variables, position, may_be_back, is_back)
         if not has_stayed:
             top.landed = position
         if repeated is None and calls_again and has_stayed:
@@ -191,6 +193,8 @@ class CallStack:
         for loop in top.loops:  # an operation in a loop's head runs before its variable is assigned
             loop.value = variables.get(loop.body.variable or "") if position.offset > loop.body.assigned else None
             loop.first_value = loop.value if len(loop.starts) == 1 else loop.first_value
+            if loop.body.counters:
+                loop.counters = _counters(loop.body, variables, position)
 
     def _leave_loops(self, top: Frame, remaining: int) -> None:
         while len(top.loops) > remaining:
@@ -199,16 +203,31 @@ class CallStack:
             top.place = top.place[:-1]
 
 
-def _repeated(loops: list[Loop], variables: dict[str, Any], may_be_back: bool, is_back: bool) -> int | None:
+def _repeated(
+    loops: list[Loop], variables: dict[str, Any], position: Position, may_be_back: bool, is_back: bool
+) -> int | None:
     """Which of a frame's nested loops has begun another iteration. No operation need have run between their heads."""
     for index, loop in enumerate(loops):
         inner = loops[index + 1] if index + 1 < len(loops) else None
+        if loop.counters and _has_come_round(loop, _counters(loop.body, variables, position)):
+            return index
         if not isinstance(loop.value, _REPEATING):
             if variables.get(loop.body.variable or "") is not loop.value:
                 return index
         elif may_be_back and (inner is None or _has_restarted(inner, variables)):
             return index
     return len(loops) - 1 if loops and is_back else None
+
+
+def _counters(body: LoopBody, variables: dict[str, Any], position: Position) -> dict[str, tuple[bool, int]]:
+    """For each that has a value: whether `position` is past its assignment, and that value's id."""
+    return {name: (position.order > at, id(variables[name])) for name, at in body.counters if name in variables}
+
+
+def _has_come_round(loop: Loop, now: dict[str, tuple[bool, int]]) -> bool:
+    """Within one iteration, a counter changes only as the program goes past its assignment."""
+    pairs = ((loop.counters[name], now[name]) for name in loop.counters.keys() & now.keys())
+    return any(before != after and before[0] >= after[0] for before, after in pairs)
 
 
 def _has_restarted(loop: Loop, variables: dict[str, Any]) -> bool:
