@@ -45,7 +45,7 @@ def framed(tokens: list[Token], rules: Rules) -> list[Token]:
         tokens = [Token("<pad>", rules.filler, 0, True)] * missing + tokens
     elif rules.padding == "after":
         tokens = tokens + [Token("<pad>", rules.filler, tokens[-1].end, True)] * missing
-    return [token for token in tokens if not (rules.masked and token.id == rules.filler)]
+    return [token for token in tokens if token.id != rules.filler] if rules.masked else tokens
 
 
 class Tokenizer(Spec):

@@ -147,7 +147,8 @@ def _read_ids(numbers: np.ndarray, tokenizer: Tokenizer | None, rows: int) -> Re
     ids = (tokenizer.unmasked(ids) if tokenizer else ids).astype(np.int64)
     check_length(len(ids))
     names = tokenizer.vocabulary if tokenizer else ()
-    return _all_known([names[i] if i < len(names) else str(i) for i in ids.tolist()], torch.from_numpy(ids))
+    named = len(names)
+    return _all_known([names[i] if i < named else str(i) for i in ids.tolist()], torch.from_numpy(ids))
 
 
 def _is_one_hot(numbers: np.ndarray, rows: int) -> bool:
