@@ -75,7 +75,8 @@ def _kernel_wins(w: Weights, x: Tensor | Lookup) -> bool:
     if kernels.lacks_threads() and units >= (64 if fused_lstm else 256):
         return False
     # oneDNN, which PyTorch uses for this one layer, is better at streaming large weights past a few rows.
-    if fused_lstm and units > 128 and batch <= units // 64:
+    large = units > 128 if torch.backends.cpu.get_cpu_capability() == "AVX512" else units >= 128
+    if fused_lstm and large and batch <= units // 64:
         return False
     # A kernel takes a moment to compile, which only training or a large batch repays.
     return w["weight_ih"].requires_grad or (batch * steps >= MANY_STEPS and not getattr(x, "requires_grad", False))
