@@ -3,10 +3,9 @@
 import copy
 import functools
 import inspect
-import random
 import sys
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from types import FunctionType
 from typing import Any
@@ -18,6 +17,7 @@ from torch.nn.utils.rnn import PackedSequence
 from torch.utils._pytree import tree_map
 
 from seqviz.errors import InputError
+from seqviz.tracing.backends import exact_cudnn, forked_generators
 from seqviz.tracing.bytecode import bytecode_of
 
 Function = Callable[..., Any]
@@ -42,6 +42,10 @@ def modules_of(function: Function) -> dict[nn.Module, str]:
             for name, module in root.named_modules(prefix=prefix):
                 modules.setdefault(module, name.replace("_orig_mod.", ""))
     return modules
+
+
+def devices_of(modules: Iterable[nn.Module]) -> set[torch.device]:
+    return {weight.device for module in modules for weight in module.parameters(recurse=False)}
 
 
 def _reachable(value: Any, name: str = "", depth: int = 3) -> Iterator[tuple[str, Any]]:
@@ -91,12 +95,9 @@ def isolated(function: Function, grad: bool = False) -> Iterator[None]:
         for owner in [*modules, *[agent] * has_attributes]:
             undo.callback(object.__setattr__, owner, "__dict__", vars(owner))
             object.__setattr__(owner, "__dict__", _scratch(owner))
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())
-        undo.enter_context(torch.random.fork_rng(devices=[]))
-        for device in {weight.device for module in modules for weight in module.parameters(recurse=False)}:
-            if device.type not in ("cpu", "meta"):
-                undo.enter_context(torch.random.fork_rng(devices=[device], device_type=device.type))
+        undo.enter_context(forked_generators(devices_of(modules)))
+        if torch.cuda.is_initialized():
+            undo.enter_context(exact_cudnn(grad))
         if "torch._dynamo" in sys.modules:  # or nothing has been compiled, and importing it takes seconds
             undo.enter_context(torch.compiler.set_stance("force_eager"))
         undo.enter_context(torch.set_grad_enabled(grad))

@@ -17,7 +17,8 @@ from seqviz.analysis.live.runner import CallBatch, Planned
 from seqviz.analysis.passages import Passages
 from seqviz.data.corpus import Progress
 from seqviz.errors import InputError
-from seqviz.tracing.isolation import call, modules_of
+from seqviz.tracing.backends import forked_generators
+from seqviz.tracing.isolation import call, devices_of, modules_of
 
 LEAK, CARRIED, NEVER_CARRIED = (
     "Examples leak into each other",
@@ -42,13 +43,15 @@ def calling(passages: ModulePassages, progress: Progress) -> Iterator[Finding]:
         yield (leak := _leak(subject, experiment))
         if leak.flagged:
             return
-    yield from padding(passages, lambda: 3 * _noise(experiment))
+    yield from padding(passages, lambda: 3 * _noise(subject, experiment))
 
 
-def _noise(experiment: Experiment) -> float:
+def _noise(subject: LiveModule, experiment: Experiment) -> float:
     """How far the answers move with other random numbers."""
-    with torch.random.fork_rng(devices=[]):
-        torch.rand(1)
+    devices = devices_of(modules_of(subject.function))
+    with forked_generators(devices):
+        for device in {torch.device("cpu"), *devices}:
+            torch.rand(1, device=device)
         return float(experiment.change(experiment.batch.inputs).max())
 
 
@@ -126,7 +129,7 @@ def _after_a_call(
     """How far a call moves what `measure` gives, beyond rounding, and the attributes that it changes; if it runs."""
     with suppress(InputError), subject.runner.borrowed():
         first, held = measure(planned), _attributes(subject)
-        with torch.random.fork_rng(devices=[]):
+        with forked_generators(devices_of(modules_of(subject.function))):
             call(subject.function, *planned.arguments())
         second = measure(planned)
         if first.shape == second.shape and not torch.allclose(first, second, 1e-5, 1e-6, equal_nan=True):

@@ -120,10 +120,6 @@ class Call:
         return self.lengths_at is not None or isinstance(self.values[self.layout.sequence], PackedSequence)
 
     @property
-    def is_on_gpu(self) -> bool:
-        return bool(self.values[self.layout.sequence].is_cuda)
-
-    @property
     def masks(self) -> list[Tensor]:
         """The other tensors with one value for each step, as (batch, steps)."""
         stepwise = [axes.batch_first(self.values[index]) for index, axes in self.axes.items() if axes.steps is not None]

@@ -61,10 +61,7 @@ class Runner:
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        grad = torch.is_grad_enabled()
-        # cuDNN's recurrent layers refuse a backward pass in evaluation mode.
-        without_cudnn = torch.backends.cudnn.flags(enabled=False) if grad and self.small.is_on_gpu else nullcontext()
-        with _TURN, without_cudnn, isolated(self.function, grad):
+        with _TURN, isolated(self.function, torch.is_grad_enabled()):
             yield
 
     def returned(self, arguments: Arguments, mode: AbstractContextManager[Any] | None = None) -> Any:
