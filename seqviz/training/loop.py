@@ -16,9 +16,9 @@ from seqviz.model import Model
 from seqviz.nets.kernels import clock
 from seqviz.nets.network import Batch, Dropout, Network
 from seqviz.settings import Settings
-from seqviz.training import replay
 from seqviz.training.devices import pick_device
 from seqviz.training.optimiser import Optimiser
+from seqviz.training.replay import Replay, step_multiple
 from seqviz.training.setup import Prepared
 
 CHECKS = 10  # validations in a run
@@ -58,9 +58,7 @@ class Trainer:
             settings.dropout,
             settings.input_noise,
         )
-        self.replay = (
-            replay.Replay(self._differentiate, self.noise.generator) if settings.device == "cuda-graphs" else None
-        )
+        self.replay = Replay(self.noise.generator) if settings.device == "cuda-graphs" else None
         self.stride = 1 if self.device.type == "cpu" else GPU_STRIDE
         self.per_epoch = math.ceil(len(data.train) / settings.batch_size)
         epochs = settings.epochs or min(max(MIN_EPOCHS, math.ceil(MIN_UPDATES / self.per_epoch)), MAX_EPOCHS)
@@ -131,13 +129,13 @@ class Trainer:
             rng = np.random.default_rng([self.settings.seed, epoch])
             examples = self.data.task.epoch(self.data.train, rng)
             plan = examples.shuffled(self.settings.batch_size, rng)[done:]
-            many_shapes = self.replay and len(np.unique(examples.lengths)) > replay.STEPS
-            yield from examples.batches(plan, self.device, replay.STEPS if many_shapes else 1)
+            pads = self.replay and not self.network.architecture.window  # padding would move a forecaster's loss
+            yield from examples.batches(plan, self.device, step_multiple(examples.lengths) if pads else 1)
 
     def _step(self, batch: Batch) -> Tensor:
         """One update. Returns the loss and the gradient's norm, still on the device."""
         self.noise.generator.manual_seed(hash((self.settings.seed, self.update)) % 2**32)
-        measures = (self.replay or self._differentiate)(batch)
+        measures = self.replay(self._differentiate, batch) if self.replay else self._differentiate(batch)
         share = min((self.update + 1) / (WARM_UP * self.total), 1 - self.update / self.total)
         self.optimiser.step(self.settings.rate * share)
         self.update += 1

@@ -34,6 +34,7 @@ class Tuner(Trainer):
 
     def __init__(self, model: Model, data: Prepared, settings: Settings) -> None:
         super().__init__(replace(model, card=model.card.replace(scores={}, verified=False)), data, settings)
+        self.replay = None  # each update makes up other inputs
         self.picks_classes = data.task.metric == "accuracy"
         if self.picks_classes and not settings.epochs:  # a confident answer takes longer to turn
             self.total = max(self.total, self.per_epoch * math.ceil(CLASS_UPDATES / self.per_epoch))

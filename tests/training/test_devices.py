@@ -1,6 +1,6 @@
-"""What training asks of a GPU, checked without one. `test_gpu.py` has the tests that need one."""
+"""What training asks of a GPU, checked without one. `tests/gpu` has the tests that need one."""
 
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 
@@ -125,6 +125,14 @@ class Recording(TorchDispatchMode):
     def register_generator_state(self, generator):
         assert torch.__version__ < "2.14"
 
+    def capture_begin(self, pool, capture_error_mode):
+        self.__enter__()
+
+    def capture_end(self):
+        self.__exit__(None, None, None)
+        generator, before = self.drawn
+        generator.set_state(before)  # a real recording draws no numbers
+
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         if generator := (kwargs or {}).get("generator"):
             self.drawn = self.drawn or (generator, generator.get_state())
@@ -142,17 +150,9 @@ class Recording(TorchDispatchMode):
         result.copy_(fresh[id(result)])
 
 
-@contextmanager
-def capture(graph, pool, stream, capture_error_mode):
-    with graph:
-        yield
-    generator, before = graph.drawn
-    generator.set_state(before)  # a real recording draws no numbers
-
-
 def test_replayed_updates_give_the_model_that_plain_ones_do(monkeypatch):
     stream = SimpleNamespace(wait_stream=lambda _: None)
-    fakes = {"CUDAGraph": Recording, "graph": capture, "graph_pool_handle": tuple, "stream": nullcontext}
+    fakes = {"CUDAGraph": Recording, "graph_pool_handle": tuple, "stream": nullcontext}
     for name, fake in (fakes | {"Stream": lambda: stream, "current_stream": lambda: stream}).items():
         monkeypatch.setattr(torch.cuda, name, fake)
     monkeypatch.setattr(loop, "pick_device", lambda *_: torch.device("cpu"))
