@@ -57,7 +57,7 @@ class FrontPadded(Base):
         self.rnn = nn.GRUCell(WIDTH, UNITS)
 
     def forward(self, x, lengths):
-        h = torch.zeros(len(x), UNITS)
+        h = torch.zeros(len(x), UNITS, device=x.device)
         for step, vector in enumerate(self.vectors(x).unbind(1)):
             has_begun = (step >= x.shape[1] - lengths) | self.bug
             h = torch.where(has_begun[:, None], self.rnn(vector, h), h)
@@ -133,7 +133,7 @@ class Extrapolating(Base):
         self.share = share
 
     def forward(self, x):
-        trend = self.share * (x[:, -1] - x[:, -2]) * torch.arange(1, 4)
+        trend = self.share * (x[:, -1] - x[:, -2]) * torch.arange(1, 4, device=x.device)
         return x[:, -1] + trend + 0.01 * self.head(self.rnn(x)[0][:, -1])
 
 

@@ -247,7 +247,7 @@ class Scaling(nn.Module):
         self.bug, self.inner = bug, inner
 
     def forward(self, x):
-        return self.inner(x if self.bug else (x - torch.tensor([0, 1000, 0])) / torch.tensor([1, 30, 1]))
+        return self.inner(x if self.bug else (x - x.new_tensor([0, 1000, 0])) / x.new_tensor([1, 30, 1]))
 
 
 def pressures():

@@ -114,7 +114,7 @@ class Episodes(m.Cells):
 
 class Noisy(m.Unpacked):
     def forward(self, x, lengths):
-        return super().forward(x, lengths) + 0.1 * torch.randn(len(x), 2)
+        return super().forward(x, lengths) + 0.1 * torch.randn(len(x), 2, device=x.device)
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,7 @@ def in_branches(self, x):
 
 
 def batch_last(self, x):
-    h, states = torch.zeros(UNITS, len(x)), []
+    h, states = x.new_zeros(UNITS, len(x)), []
     for t in range(x.shape[1]):
         h = torch.tanh(self.w.weight @ x[:, t].T + self.u.weight @ h)
         states.append(h)
