@@ -26,6 +26,9 @@ def main() -> None:
     # Last, so that the page is drawn before these compete for the processor.
     caches.pool().warm()
     preload("altair")
+    # Streamlit stops a run that a click has replaced only at such a call. If it ended by itself, it would remove the
+    # newer run's fragments, and the page would stop following a model as it learns.
+    st.session_state.get("tab")
 
 
 def live_main() -> None:

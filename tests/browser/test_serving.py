@@ -89,3 +89,32 @@ def test_on_a_class_server_each_visitor_has_their_own_models(visit, tmp_path):
         expect(other.get_by_text("path of a file")).to_have_count(0)
         for page in (ada, other):
             page.goto("about:blank")
+
+
+SLOW_FIRST_RUN = """
+import os, time
+from seqviz.cli import main
+from seqviz.ui import shell
+
+def wait_once(module):
+    shell.preload = lambda module: None
+    while not os.path.exists(os.environ["GATE"]):
+        time.sleep(0.01)
+
+shell.preload = wait_once
+main()
+"""
+
+
+def test_training_that_starts_while_the_first_page_still_loads_is_followed_to_its_end(browser, tmp_path):
+    gate = tmp_path / "gate"
+    with Server(tmp_path, command=(sys.executable, "-c", SLOW_FIRST_RUN, "--port={port}"), GATE=str(gate)) as server:
+        page = browser.new_page()
+        page.goto(server.url)
+        expect(page.locator(".column .token").first).to_be_visible()
+        page.get_by_role("button", name="Train", exact=True).click()
+        expect(page.get_by_role("combobox", name="Model")).to_have_value("reviews-lstm (learning)")
+        settled(page)
+        gate.touch()
+        expect(page.get_by_text("Saved as reviews-lstm")).to_be_visible()
+        page.close()
