@@ -4,6 +4,7 @@ import random
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
@@ -25,11 +26,16 @@ _UNTIL_DRAWN = """async ([selector, count, wanted]) => {
 }"""
 
 
-def sentence(words: int, seed: int = 0) -> str:
+@cache
+def _words() -> list[str]:
     tokenizer = seqviz.load("sentiment-lstm").task.tokenizer
     assert tokenizer is not None
     known = [word for word in tokenizer.vocabulary[:3000] if word.isalpha() and len(word) < 8 and word.isascii()]
-    return " ".join(random.Random(seed).choices([w for w in known if len(tokenizer.split(w)) == 1], k=words))
+    return [word for word in known if len(tokenizer.split(word)) == 1]
+
+
+def sentence(words: int, seed: int = 0) -> str:
+    return " ".join(random.Random(seed).choices(_words(), k=words))
 
 
 def timed(page: Any, key: str, selector: str, count: int, wanted: str) -> float:
