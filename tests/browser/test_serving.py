@@ -106,15 +106,14 @@ main()
 """
 
 
-def test_training_that_starts_while_the_first_page_still_loads_is_followed_to_its_end(browser, tmp_path):
+def test_training_that_starts_while_the_first_page_still_loads_is_followed_to_its_end(visit, tmp_path):
     gate = tmp_path / "gate"
     with Server(tmp_path, command=(sys.executable, "-c", SLOW_FIRST_RUN, "--port={port}"), GATE=str(gate)) as server:
-        page = browser.new_page()
-        page.goto(server.url)
+        page = visit(at=server)
         expect(page.locator(".column .token").first).to_be_visible()
         page.get_by_role("button", name="Train", exact=True).click()
         expect(page.get_by_role("combobox", name="Model")).to_have_value("reviews-lstm (learning)")
         settled(page)
         gate.touch()
         expect(page.get_by_text("Saved as reviews-lstm")).to_be_visible()
-        page.close()
+        page.goto("about:blank")
